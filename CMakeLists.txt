@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.28)
+project(Quench VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+find_package(Halide 21 REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(ONNX 1.24 REQUIRED)
+find_package(fmt REQUIRED)
+
+# Exact results need every float operation rounded by itself.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
+
+# One library from the sources of the calling folder.
+function(quench_add_component name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+    add_library(${name} STATIC ${sources})
+    target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+endfunction()
+
+add_subdirectory(graph)
