@@ -1,0 +1,64 @@
+// What the lowering of one ONNX operator sees, and the registry of lowerings.
+//
+// A lowering checks its node, and builds the outputs from the inputs with the primitives of graph/graph.h; that is its
+// shape rule too. It reports a problem with refuse(), saying what it found and what would work. The importer adds the
+// node's name and carries on with the other nodes.
+#pragma once
+#include "graph/error.h"
+#include "graph/graph.h"
+
+namespace quench {
+
+class OnnxNode {
+public:
+    virtual ~OnnxNode() = default;
+
+    virtual Graph &graph() = 0;
+    virtual const std::string &op_type() const = 0;
+    /// The version of the node's domain that the model imports.
+    virtual int opset() const = 0;
+
+    virtual int input_count() const = 0;
+    virtual int output_count() const = 0;
+    /// Empty if the input is omitted.
+    virtual Tensor optional_input(int i) const = 0;
+    /// Refuses if the input is omitted.
+    virtual Tensor input(int i) const = 0;
+    /// For an input that must be known at compile time. Otherwise these refuse, naming `role` (such as "axes") and
+    /// the graph inputs to bind.
+    virtual const Array &constant_input(int i, std::string_view role) const = 0;
+    virtual std::vector<Dim> dims_input(int i, std::string_view role) const = 0;
+
+    virtual bool wants_output(int i) const = 0;
+    virtual void set_output(int i, Tensor value) = 0;
+
+    /// These refuse an attribute of another type, and a missing one that has no fallback.
+    virtual bool has(std::string_view attribute) const = 0;
+    virtual int64_t integer(std::string_view attribute, std::optional<int64_t> fallback = {}) const = 0;
+    virtual float real(std::string_view attribute, std::optional<float> fallback = {}) const = 0;
+    virtual std::string text(std::string_view attribute, std::optional<std::string> fallback = {}) const = 0;
+    virtual std::vector<int64_t> integers(std::string_view attribute,
+                                          std::optional<std::vector<int64_t>> fallback = {}) const = 0;
+    virtual std::vector<float> reals(std::string_view attribute,
+                                     std::optional<std::vector<float>> fallback = {}) const = 0;
+    virtual Array array(std::string_view attribute) const = 0;
+    /// An attribute that holds a TensorProto.DataType.
+    virtual Type type(std::string_view attribute, std::optional<Type> fallback = {}) const = 0;
+
+    /// Lowers the subgraph in an attribute, in the node's scope, and returns its outputs.
+    virtual std::vector<Tensor> lower_subgraph(std::string_view attribute, const std::vector<Tensor> &inputs) = 0;
+};
+
+struct Operator {
+    std::string_view name;
+    void (*lower)(OnnxNode &);
+    std::string_view notes = {};  ///< limits, for docs/operators.md
+    std::string_view domain = {}; ///< empty for ONNX's own
+};
+
+/// A file in operators/ registers its family with one of these at namespace scope.
+struct OperatorFamily {
+    OperatorFamily(std::string_view title, std::vector<Operator> operators);
+};
+
+} // namespace quench
