@@ -22,3 +22,4 @@ function(quench_add_component name)
 endfunction()
 
 add_subdirectory(graph)
+add_subdirectory(importer)

@@ -2,7 +2,8 @@
 //
 // A lowering checks its node, and builds the outputs from the inputs with the primitives of graph/graph.h; that is its
 // shape rule too. It reports a problem with refuse(), saying what it found and what would work. The importer adds the
-// node's name and carries on with the other nodes.
+// node's name and carries on with the other nodes. For ONNX's own operators it has already checked the node against
+// its schema: the number and types of the inputs, and the names and types of the attributes.
 #pragma once
 #include "graph/error.h"
 #include "graph/graph.h"
@@ -28,6 +29,12 @@ public:
     /// the graph inputs to bind.
     virtual const Array &constant_input(int i, std::string_view role) const = 0;
     virtual std::vector<Dim> dims_input(int i, std::string_view role) const = 0;
+
+    /// 4 or 2 if the input's integers are that narrow and were widened to bytes; otherwise 0.
+    virtual int narrow_bits(int i) const = 0;
+
+    /// Records the parameters that the library reports for `values`, should they be a graph input or output.
+    virtual void report_quantization(Tensor values, float scale, int32_t zero_point) = 0;
 
     virtual bool wants_output(int i) const = 0;
     virtual void set_output(int i, Tensor value) = 0;
