@@ -6,6 +6,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
+option(QUENCH_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+
 find_package(Halide 21 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(ONNX 1.24 REQUIRED)
@@ -23,3 +25,10 @@ endfunction()
 
 add_subdirectory(graph)
 add_subdirectory(importer)
+
+# What uses the compiler.
+add_subdirectory(apps)
+if(QUENCH_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,4 @@
+add_subdirectory(harness)
+add_subdirectory(host)
+add_subdirectory(picture)
+add_subdirectory(quench)

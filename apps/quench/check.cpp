@@ -1,0 +1,20 @@
+#include "apps/quench/commands.h"
+
+namespace quench {
+
+Exit check_command(const Request &request) {
+    const Graph graph = import_model(request.compile.model, request.compile.import);
+    fmt::print("{} can be compiled\n", request.compile.model.string());
+    const auto print_ports = [](const char *kind, const std::vector<Port> &ports) {
+        for (const Port &port : ports)
+            fmt::print("  {} {}: {} {}\n", kind, port.name, name_of(port.tensor.type()), text_of(port.tensor.shape()));
+    };
+    print_ports("input ", graph.inputs);
+    print_ports("output", graph.outputs);
+    for (const FreeDim &dim : graph.free_dims)
+        fmt::print("  free   {}: {}..{}, typically {}\n", dim.name, dim.symbol.lower_bound(), dim.symbol.upper_bound(),
+                   dim.symbol.typical());
+    return Exit::done;
+}
+
+} // namespace quench

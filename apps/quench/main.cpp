@@ -1,0 +1,184 @@
+// The quench command's command line.
+#include "apps/host/harness.h"
+#include "apps/quench/commands.h"
+#include "apps/quench/option_values.h"
+#include "apps/quench/progress.h"
+#include "apps/quench/version.h"
+
+#include <CLI/CLI.hpp>
+
+namespace quench {
+namespace {
+
+/// An option that may be given many times, with one value each time.
+CLI::Option *add_repeated(CLI::App &app, const std::string &name, const std::string &form, const std::string &help,
+                          const std::function<void(const std::string &)> &take) {
+    const auto take_all = [take](const std::vector<std::string> &values) { std::ranges::for_each(values, take); };
+    return app.add_option_function<std::vector<std::string>>(name, take_all, help)
+        ->type_name(form)
+        ->allow_extra_args(false);
+}
+
+void add_model(CLI::App &app, Request &request) {
+    app.add_option("MODEL", request.compile.model, "An ONNX file")->type_name("")->required();
+}
+
+void add_import_options(CLI::App &app, ImportOptions &options) {
+    app.option_defaults()->group("Model");
+    add_repeated(app, "--dim", "NAME=SIZE", "Fixes a dimension; NAME=MIN..MAX:TYPICAL leaves it free in a range",
+                 [&](const std::string &text) { add_dim(options, text); });
+    add_repeated(app, "--shape", "INPUT=N,...", "Sets an input's shape, even a fixed one",
+                 [&](const std::string &text) { add_shape(options, text); });
+    add_repeated(app, "--bind", "INPUT=FILE", "Makes an input a constant, from a .npy or .pb file",
+                 [&](const std::string &text) { add_binding(options, text); });
+}
+
+void add_compile_options(CLI::App &app, CompileOptions &options, const std::string &default_target) {
+    add_import_options(app, options.import);
+    ScheduleOptions &schedule = options.schedule;
+    app.option_defaults()->group("Code");
+    add_repeated(app, "--target", "T,...",
+                 "host, x86-64, x86-64-avx2, x86-64-vnni, arm64, arm64-dot or a Halide target. Default: " +
+                     default_target,
+                 [&](const std::string &name) { options.targets.push_back(parse_target(name)); })
+        ->delimiter(',');
+    app.add_option("--schedule", schedule.all.scheduler, "hand (the default) or plain")->type_name("S");
+    app.add_option_function<std::string>(
+           "--optimize", [&](const std::string &goal) { schedule.optimize_size = goal == "size"; },
+           "size stores every quantized weight as one byte. Default: speed")
+        ->type_name("GOAL")
+        ->check(CLI::IsMember({"speed", "size"}));
+    app.add_flag_callback("--no-fuse", [&] { schedule.fuse = false; }, "Keeps layers in separate kernels");
+    add_repeated(app, "--knob", "NAME=N", "Overrides a choice of the hand schedules, in every kernel",
+                 [&](const std::string &text) { add_knob(schedule.all, text); });
+    app.add_option("--cc", options.cc, "The C compiler for the target. Default: $CC")->type_name("PROGRAM");
+}
+
+void add_image_options(CLI::App &app, ImageOptions &options) {
+    app.option_defaults()->group("Images");
+    const auto use_imagenet = [&](const std::string &) {
+        options = {.mean = {123.675F, 116.28F, 103.53F}, .deviation = {58.395F, 57.12F, 57.375F}, .crop = 0.875};
+    };
+    app.add_option_function<std::string>("--preset", use_imagenet, "The usual crop, mean and deviation of a data set")
+        ->type_name("NAME")
+        ->check(CLI::IsMember({"imagenet"}));
+    for (CLI::Option *option :
+         {app.add_option("--mean", options.mean, "Subtracted from pixels of 0 to 255; one value, or one a channel"),
+          app.add_option("--std", options.deviation, "Then divides them")->check(CLI::PositiveNumber.description(""))})
+        option->type_name("X,...")->delimiter(',')->allow_extra_args(false)->excludes("--preset");
+    app.add_flag("--bgr", options.bgr, "The model wants blue first")->excludes("--preset");
+}
+
+void add_threads(CLI::App &app, Request &request) {
+    app.add_option("--threads", request.threads, "Default: 1")->type_name("N")->check(CLI::Range(1, int(MAX_THREADS)));
+}
+
+void define_check(CLI::App &app, Request &request) {
+    add_model(app, request);
+    add_import_options(app, request.compile.import);
+    app.footer("Example:\n  quench check model.onnx --dim batch=1");
+}
+
+void define_compile(CLI::App &app, Request &request) {
+    add_model(app, request);
+    app.add_option("-o,--output", request.output_folder, "Receives libNAME.a and NAME.h")->type_name("DIR")->required();
+    app.add_option("--name", request.compile.name, "The symbols' prefix. Default: the file's stem")->type_name("NAME");
+    app.add_flag("--shared", request.compile.shared, "Also writes libNAME.so");
+    add_compile_options(app, request.compile, "every variant of this architecture, chosen at run time");
+    app.footer("Examples:\n"
+               "  quench compile mobilenet.onnx -o out --dim batch=1\n"
+               "  quench compile bert.onnx -o out --dim seq=1..512:128 --shared\n"
+               "  quench compile yunet.onnx -o out --shape input=1,3,256,320 --target arm64-dot,arm64");
+}
+
+void define_run(CLI::App &app, Request &request) {
+    add_model(app, request);
+    app.add_option("INPUT", request.inputs, ".npy, .pb, PNG or JPEG files, in the model's order")->type_name("");
+    app.add_option("-o,--output", request.output_folder, "Receives output_N.npy")->type_name("DIR");
+    app.add_option("--top", request.top, "Names the best classes of the first output")
+        ->type_name("K")
+        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+    app.add_option("--labels", request.labels, "The classes' names, one to a line")->type_name("FILE");
+    add_threads(app, request);
+    add_image_options(app, request.image);
+    add_compile_options(app, request.compile, "host");
+    app.footer("Examples:\n"
+               "  quench run mobilenet.onnx cat.jpg --preset imagenet --top 5 --labels synset.txt\n"
+               "  quench run bert.onnx ids.npy mask.npy -o results");
+}
+
+void define_verify(CLI::App &app, Request &request) {
+    app.add_option("CASE_DIR", request.cases, "Folders with model.onnx, test_data_set_N/ and perhaps case.json")
+        ->type_name("")
+        ->required();
+    add_threads(app, request);
+    add_compile_options(app, request.compile, "host");
+    app.footer("Example:\n  quench verify cases/* --schedule plain");
+}
+
+void define_bench(CLI::App &app, Request &request) {
+    add_model(app, request);
+    app.add_option("--input", request.inputs, "Inputs, as for run. Default: made-up data")->type_name("FILE");
+    app.add_option("--seconds", request.seconds, "How long to measure. Default: 2")
+        ->type_name("S")
+        ->check(CLI::Range(0.0, 86400.0).description(""));
+    app.add_flag("--steps", request.steps, "Also times each step, and names its kernel");
+    app.add_flag("--json", request.json, "Prints an object with median_ms, the samples and the setting");
+    add_threads(app, request);
+    add_image_options(app, request.image);
+    add_compile_options(app, request.compile, "host");
+    app.footer("Examples:\n"
+               "  quench bench mobilenet.onnx --dim batch=1 --threads 2\n"
+               "  quench bench bert.onnx --input ids.npy mask.npy --steps");
+}
+
+struct Command {
+    const char *name, *summary;
+    void (*define)(CLI::App &, Request &);
+    Exit (*execute)(const Request &);
+};
+
+constexpr Command commands[] = {
+    {"check", "Says whether a model can be compiled, or lists every node that cannot", define_check, check_command},
+    {"compile", "Writes a static library and a C header", define_compile, compile_command},
+    {"run", "Compiles a model and runs it on some files", define_run, run_command},
+    {"verify", "Compares results with those in ONNX backend-test folders", define_verify, verify_command},
+    {"bench", "Times a model", define_bench, bench_command},
+};
+
+Exit execute(int argc, char **argv) {
+    Request request;
+    request.compile.progress = progress_on_stderr();
+
+    CLI::App app("Quench compiles a quantized ONNX model into a static library and a C header.", "quench");
+    app.set_version_flag("--version",
+                         fmt::format("quench {} (Halide {}, ONNX {})", quench_version, halide_version, onnx_version));
+    app.require_subcommand(0, 1);
+    for (const Command &command : commands) command.define(*app.add_subcommand(command.name, command.summary), request);
+    app.footer("Examples:\n"
+               "  quench compile model.onnx -o out\n"
+               "  quench run model.onnx cat.jpg --preset imagenet --top 5\n"
+               "  quench bench --help\n\n"
+               "Exit status: 0 done; 1 verify found a difference; 2 the model, an input or the command line was\n"
+               "refused; 3 a bug in Quench. QUENCH_CACHE moves the kernel cache.");
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError &error) {
+        return app.exit(error) == 0 ? Exit::done : Exit::refused;
+    }
+
+    for (const Command &command : commands)
+        if (app.got_subcommand(command.name)) return command.execute(request);
+    fmt::print(stderr, "{}", app.help());
+    return Exit::refused;
+}
+
+} // namespace
+} // namespace quench
+
+int main(int argc, char **argv) try { return int(quench::execute(argc, argv)); } catch (...) {
+    const quench::Outcome outcome = quench::outcome_of_exception();
+    std::fflush(stdout);
+    std::fprintf(stderr, "quench: %s\n", outcome.message.c_str());
+    return int(outcome.status);
+}
