@@ -89,6 +89,8 @@ typedef struct quench_model {
     /* The library's own pool, of `threads` threads counting the caller's. Null if it cannot be started. */
     quench_parallel_for *(*pool_create)(int32_t threads);
     void (*pool_destroy)(quench_parallel_for *pool);
+    /* The shape that each input must have. */
+    quench_status (*input_shapes)(const int64_t *dims, quench_shape *shapes);
 } quench_model;
 
 #endif
