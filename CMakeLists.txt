@@ -25,6 +25,7 @@ endfunction()
 
 add_subdirectory(graph)
 add_subdirectory(importer)
+add_subdirectory(compiler)
 
 # What uses the compiler.
 add_subdirectory(apps)

@@ -1,0 +1,40 @@
+// The object files of kernels and of the runtime: from the cache, or else compiled in parallel.
+#pragma once
+#include "compiler/compiler.h"
+#include "compiler/system/cache.h"
+#include "compiler/system/toolchain.h"
+#include "compiler/variant.h"
+
+#include <set>
+
+namespace quench {
+
+class Objects {
+public:
+    /// `folder` is the toolchain's. It gets a copy of runtime/.
+    Objects(const CompileOptions &options, const Toolchain &toolchain, std::filesystem::path folder);
+
+    /// Adds all that the variant's program calls, and fills in its `kernel_symbols` and `scratch`.
+    void add(CompiledVariant &variant);
+    std::vector<std::string> files() const { return {files_.begin(), files_.end()}; }
+
+private:
+    struct Recipe {
+        std::string key, description;
+        /// Runs in a fork. Writes the object and returns one line of notes, which are cached with it.
+        std::function<std::string(const std::string &file)> build;
+    };
+
+    Recipe runtime_recipe(const std::string &source) const;
+    void build(const std::vector<Recipe> &recipes, const std::string &phase);
+
+    const CompileOptions &options_;
+    const Toolchain &toolchain_;
+    std::filesystem::path folder_;
+    Cache cache_;
+    std::string runtime_hash_;
+    std::set<std::string> files_;
+    std::map<std::string, std::string> notes_; ///< by key
+};
+
+} // namespace quench

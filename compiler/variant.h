@@ -1,0 +1,16 @@
+// What compiling for one target decided: enough to explain a library.
+#pragma once
+#include "compiler/memory/workspace.h"
+
+namespace quench {
+
+struct CompiledVariant {
+    Target target;
+    /// Its calls are the library's steps. Once the library is built, its constants and kernels' specs are released.
+    Program program;
+    std::vector<std::string> kernel_symbols; ///< by Program::kernels, as is `scratch`
+    std::vector<Scratch> scratch;
+    Workspace workspace;
+};
+
+} // namespace quench
