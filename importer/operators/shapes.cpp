@@ -1,5 +1,8 @@
 #include "importer/operators/shapes.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace quench {
 namespace {
 
@@ -13,6 +16,8 @@ std::optional<Dim> broadcast_extent(Graph &graph, const Dim &a, const Dim &b, co
     graph.require_at_most(min(distance(a, b), min(distance(a, 1), distance(b, 1))), 0, message);
     if (a.constant()) return a;
     if (b.constant()) return b;
+    if (a.lower_bound() > 1 || (b.lower_bound() > 0 && provably_at_most(b, a))) return a;
+    if (b.lower_bound() > 1 || (a.lower_bound() > 0 && provably_at_most(a, b))) return b;
     return max(a, b) * min(min(a, b), 1);
 }
 
@@ -23,6 +28,50 @@ int resolve_axis(int64_t axis, int rank) {
         refuse("axis is {}, expected {} to {} for a tensor of rank {}", axis, -rank, rank - 1, rank);
     }
     return int(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<int> resolve_axes(const std::vector<int64_t> &axes, int rank) {
+    std::vector<int> resolved;
+    for (const int64_t given : axes) {
+        const int axis = resolve_axis(given, rank);
+        if (std::ranges::count(resolved, axis) > 0) refuse("axis {} is named twice, expected distinct axes", axis);
+        resolved.push_back(axis);
+    }
+    return resolved;
+}
+
+std::vector<int> axis_range(int first, int end) {
+    std::vector<int> axes(std::max(end - first, 0));
+    std::iota(axes.begin(), axes.end(), first);
+    return axes;
+}
+
+std::vector<Dim> joined(const std::vector<std::vector<Dim>> &parts) {
+    std::vector<Dim> whole;
+    for (const std::vector<Dim> &part : parts) whole.insert(whole.end(), part.begin(), part.end());
+    return whole;
+}
+
+Formula element_along(Tensor x, const std::vector<Dim> &at, int axis, const Formula &position) {
+    Indices indices(at.begin(), at.end());
+    indices[axis] = position;
+    return x(indices);
+}
+
+void require_valid_shape(Graph &graph, const Shape &shape, std::string_view context) {
+    double least_count = 1;
+    for (const Dim &extent : shape) {
+        graph.require_at_most(0, extent,
+                              fmt::format("{}: an extent is {}, expected 0 or more", context, extent.text()));
+        least_count *= double(std::max<int64_t>(extent.lower_bound(), 1));
+    }
+    if (least_count > max_elements) refuse("{}: expected at most {} elements", context, max_elements);
+}
+
+void require_same_shape(Graph &graph, const Shape &found, const Shape &expected, std::string_view role) {
+    const std::string message = fmt::format("{} has shape {}, expected {}", role, text_of(found), text_of(expected));
+    if (found.size() != expected.size()) throw Refusal(message);
+    for (size_t axis = 0; axis < found.size(); axis++) graph.require_equal(found[axis], expected[axis], message);
 }
 
 Shape broadcast_shape(Graph &graph, const std::vector<Shape> &shapes) {
@@ -62,6 +111,41 @@ Tensor elementwise(Graph &graph, const std::vector<Tensor> &operands,
         for (const Tensor &operand : operands) elements.push_back(broadcast_element(operand, shape, at));
         return element(elements);
     });
+}
+
+Tensor elementwise(Graph &graph, Tensor x, const std::function<Formula(const Formula &)> &element) {
+    return graph.map(x.shape(), [&](const std::vector<Dim> &at) { return element(x(at)); });
+}
+
+Tensor broadcast_to(Graph &graph, Tensor x, const Shape &shape) {
+    if (x.shape() == shape) return x;
+    require_same_shape(graph, broadcast_shape(graph, {shape, x.shape()}), shape, "the broadcast operand");
+    return graph.map(shape, [&](const std::vector<Dim> &at) { return broadcast_element(x, shape, at); });
+}
+
+Tensor filled(Graph &graph, const Shape &shape, const Formula &value) {
+    return graph.map(shape, [&](const std::vector<Dim> &) { return value; });
+}
+
+Tensor slice_axis(Graph &graph, Tensor x, int axis, const Dim &start, const Dim &count, int64_t step) {
+    if (start == 0 && step == 1 && count == x.shape()[axis]) return x;
+    return graph.map(with_axis(x.shape(), axis, count),
+                     [&](const std::vector<Dim> &at) { return x(with_axis(at, axis, start + at[axis] * step)); });
+}
+
+Tensor pad_axis(Graph &graph, Tensor x, int axis, const Dim &before, const Dim &after, const Formula &fill) {
+    std::vector<Tensor> parts = {x};
+    if (before != 0) parts.insert(parts.begin(), filled(graph, with_axis(x.shape(), axis, before), fill));
+    if (after != 0) parts.push_back(filled(graph, with_axis(x.shape(), axis, after), fill));
+    return parts.size() == 1 ? x : graph.concat(parts, axis);
+}
+
+Tensor move_axis(Graph &graph, Tensor x, int from, int to) {
+    if (from == to) return x;
+    std::vector<int> permutation = axis_range(0, x.rank());
+    permutation.erase(permutation.begin() + from);
+    permutation.insert(permutation.begin() + to, from);
+    return transpose(graph, x, permutation);
 }
 
 } // namespace quench

@@ -1,0 +1,37 @@
+/* Running sums or products along the middle axis of [outer, length, inner].
+   Buffers: input, output.
+   Scalars: outer, length, inner, exclusive, reverse, multiply, type (0 float32, 1 float64, 2 int64). */
+#include "runtime/kernel.h"
+
+#include <stddef.h>
+
+#define DEFINE_ACCUMULATE(name, T)                                                                                     \
+    static void name(const T *input, T *output, const int32_t *scalars) {                                              \
+        const ptrdiff_t outer = scalars[0], length = scalars[1], inner = scalars[2];                                   \
+        const int exclusive = scalars[3], reverse = scalars[4], multiply = scalars[5];                                 \
+        const ptrdiff_t step = reverse ? -inner : inner, lag = exclusive ? step : 0;                                   \
+        for (ptrdiff_t block = 0; block < outer && length > 0; block++) {                                              \
+            ptrdiff_t row = (block * length + (reverse ? length - 1 : 0)) * inner;                                     \
+            for (ptrdiff_t i = row; i < row + inner; i++) output[i] = exclusive ? (T)multiply : input[i];              \
+            for (ptrdiff_t done = 1; done < length; done++) {                                                          \
+                row += step;                                                                                           \
+                for (ptrdiff_t i = row; i < row + inner; i++) {                                                        \
+                    output[i] = multiply ? output[i - step] * input[i - lag] : output[i - step] + input[i - lag];      \
+                }                                                                                                      \
+            }                                                                                                          \
+        }                                                                                                              \
+    }
+
+DEFINE_ACCUMULATE(accumulate_float, float)
+DEFINE_ACCUMULATE(accumulate_double, double)
+DEFINE_ACCUMULATE(accumulate_integer, uint64_t) /* unsigned, so that it wraps */
+
+int quench_routine_cumulative(quench_kernel_context *context, void *const *buffers, const int32_t *scalars) {
+    (void)context;
+    switch (scalars[6]) {
+    case 0: accumulate_float(buffers[0], buffers[1], scalars); break;
+    case 1: accumulate_double(buffers[0], buffers[1], scalars); break;
+    default: accumulate_integer(buffers[0], buffers[1], scalars); break;
+    }
+    return 0;
+}
