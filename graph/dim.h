@@ -37,7 +37,8 @@ public:
 
     /// A free dimension, or an extent found at run time. Symbols are told apart by `name`, a C identifier.
     static Dim symbol(const std::string &name, Range range);
-    /// A loop variable in [0, extent), distinct from all others unless it is given the name of one.
+    /// A loop variable in [0, extent), distinct from all others unless it is given the name of one. It is the
+    /// constant 0 if it could be nothing else.
     static Dim index(const Dim &extent, const std::string &name = "");
 
     std::optional<int64_t> constant() const;
@@ -49,7 +50,7 @@ public:
     /// The value, given that of each symbol and index.
     int64_t evaluate(const std::function<int64_t(const Atom &)> &value_of) const;
 
-    /// Replaces symbols and indices, by name, and simplifies again.
+    /// Replaces atoms, by their text, and simplifies again.
     Dim substitute(const std::map<std::string, Dim> &replacements) const;
     /// The symbols and indices that the value depends on, each once.
     std::vector<Dim> variables() const;
@@ -92,11 +93,27 @@ Dim max(const Dim &a, const Dim &b);
 /// True only if a <= b for every value of the symbols and indices.
 bool provably_at_most(const Dim &a, const Dim &b);
 
+/// The value of a div, min or max atom.
+int64_t combine(Atom::Kind kind, int64_t a, int64_t b);
+
+struct Linear {
+    Dim slope, rest;
+};
+/// `value` as slope * atom + rest, where the two may still hold the atom inside others.
+std::optional<Linear> linear_in(const Dim &value, const Dim &atom);
+/// How much `value` grows with each step of `index`, if that is the same for all steps.
+std::optional<Dim> stride_along(const Dim &value, const Dim &index);
+
 using Shape = std::vector<Dim>;
 
 Dim element_count(const Shape &shape);
 /// The extents, if all are constant.
 std::optional<std::vector<int64_t>> fixed_extents(const Shape &shape);
+/// A fresh index for each axis.
+std::vector<Dim> indices_over(const Shape &shape);
+/// Between indices and a position in row-major order.
+Dim flat_position(const Shape &shape, const std::vector<Dim> &indices);
+std::vector<Dim> indices_at(const Shape &shape, const Dim &position);
 /// "[N, 3, 224, 224]"
 std::string text_of(const Shape &shape);
 

@@ -20,7 +20,7 @@ enum class Op : uint8_t {
     literal, dim,
     parameter,   ///< a scalar argument of a kernel
     accumulator, ///< the sum of products, in the formula of a product node
-    load,        ///< operands: one index for each axis
+    load,        ///< operands: one index for each axis; in a kernel, one address
     cast,        ///< as in C, but float to integer saturates and NaN gives 0; to boolean is `!= 0`
     add, subtract, multiply,
     divide, remainder, ///< round toward zero as in C; an integer divisor of 0 gives 0
@@ -35,10 +35,13 @@ enum class Op : uint8_t {
     round_small, ///< round, from float32 to int32, of a value known to lie within +-2^22
     exp, log, tanh, erf, pow, sin, cos, tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh,
     sum, ordered_sum, product, minimum, maximum, ///< reductions: see reduce()
-    row,         ///< a vector that is computed once and then read by several `pick`s
-    pick,        ///< operands: a row and a position
+    row,         ///< values over zero or one index, computed once and then read by `pick`s
+    pick,        ///< operands: a row and, if it has an index, a position
 };
 // clang-format on
+
+/// 1.5 * 2^23. Adding it to a float32 within +-2^22 rounds to nearest even and leaves the integer in the low bits.
+constexpr float rounding_shift = 12582912.0F;
 
 class Formula {
 public:
@@ -70,7 +73,7 @@ struct Operation {
     Op op;
     Type type;
     std::vector<Formula> operands = {};
-    Scalar value = {};          ///< of a literal; the slot of a parameter
+    Scalar value = {};          ///< of a literal; the slot of a parameter, or of a kernel's load
     std::vector<Dim> dims = {}; ///< the value of a dim; the indices that a reduction or a row runs over
     Node *tensor = nullptr;     ///< of a load
     uint64_t hash = 0;          ///< equal for equal formulas; set by Formula
@@ -85,6 +88,8 @@ Formula literal(Type type, T value) {
     return is_float(type) ? literal(type, Scalar{.real = double(value)})
                           : literal(type, Scalar{.integer = int64_t(value)});
 }
+/// A Dim as an int32 or an int64.
+Formula dim_formula(Type type, const Dim &value);
 /// The least and greatest values; infinite for floats.
 Formula lowest(Type type);
 Formula highest(Type type);
@@ -97,12 +102,19 @@ Formula cast(Type type, const Formula &value);
 /// `ordered_sum` adds in row-major order. `minimum` and `maximum` skip NaN. An empty range gives the identity.
 Formula reduce(Op op, const Shape &extents, const std::function<Formula(const std::vector<Dim> &)> &element);
 
+bool is_reduction(Op op);
+/// A reduction starts from its identity, and takes each element by `step(element, so_far)`.
+Formula identity_of(Op reduction, Type type);
+Op step_of(Op reduction);
+
+std::string_view name_of(Op op);
+
 template <typename T>
 concept Number = std::is_arithmetic_v<T>;
 
-#define QUENCH_BINARY(name, expression)                                                                               \
-    inline Formula name(const Formula &a, const Formula &b) { return expression; }                                    \
-    Formula name(const std::same_as<Formula> auto &a, Number auto b) { return name(a, literal(a.type(), b)); }        \
+#define QUENCH_BINARY(name, expression)                                                                                \
+    inline Formula name(const Formula &a, const Formula &b) { return expression; }                                     \
+    Formula name(const std::same_as<Formula> auto &a, Number auto b) { return name(a, literal(a.type(), b)); }         \
     Formula name(Number auto a, const std::same_as<Formula> auto &b) { return name(literal(b.type(), a), b); }
 QUENCH_BINARY(operator+, apply(Op::add, {a, b}))
 QUENCH_BINARY(operator-, apply(Op::subtract, {a, b}))

@@ -23,7 +23,9 @@ public:
 
     /// The element at `indices`, which must be in range even where a select discards the result: clamp them.
     Formula operator()(const Indices &indices) const;
-    Formula operator()(const std::vector<Dim> &indices) const { return (*this)(Indices(indices.begin(), indices.end())); }
+    Formula operator()(const std::vector<Dim> &indices) const {
+        return (*this)(Indices(indices.begin(), indices.end()));
+    }
     /// The element of a tensor that has only one.
     Formula scalar() const { return (*this)(std::vector<Dim>(rank(), 0)); }
 
@@ -87,7 +89,7 @@ struct Concat {
 /// A call of C code in runtime/routines/NAME.c, for work that is not Halide's kind. See runtime/kernel.h.
 struct Routine {
     std::string name;
-    std::vector<Tensor> inputs;   ///< passed dense and row-major, followed by the output and then the scratch
+    std::vector<Tensor> inputs; ///< passed dense and row-major, followed by the output and then the scratch
     std::vector<Dim> scalars = {};
     Dim scratch_bytes = 0;
 };
@@ -178,6 +180,9 @@ private:
 
     std::deque<std::unique_ptr<Node>> nodes_;
 };
+
+/// The literal at a position in row-major order.
+Formula element_of(const Array &array, int64_t position);
 
 /// The tensors that a node reads, each once.
 std::vector<Node *> operands_of(const Node &node);

@@ -10,9 +10,9 @@ enum class Architecture : uint8_t { x86_64, arm64 };
 
 /// The fastest exact way that a target has to sum products of bytes.
 enum class Multiply : uint8_t {
-    words,         ///< pairs of int16: pmaddwd, smlal
-    mixed_bytes,   ///< quads of uint8 x int8: vpdpbusd
-    signed_bytes,  ///< quads of int8 x int8: sdot
+    words,        ///< pairs of int16: pmaddwd, smlal
+    mixed_bytes,  ///< quads of uint8 x int8: vpdpbusd
+    signed_bytes, ///< quads of int8 x int8: sdot
 };
 
 /// What a CPU must have to run a target's code. Each x86 level includes those before it.

@@ -1,0 +1,205 @@
+// Computes constant tensors at compile time, a run of elements at a time.
+#include "graph/error.h"
+#include "graph/rewrite.h"
+#include "graph/scalar_ops.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace quench {
+namespace {
+
+constexpr int64_t run_length = 512;
+using Run = std::vector<Scalar>;
+
+/// Reads through large constant maps, so that a chain of them needs no copies of the weights in between.
+Formula read_through_maps(const Formula &formula) {
+    return rewrite(formula, [](const Formula &part) {
+        const Map *map = part->tensor ? std::get_if<Map>(&part->tensor->definition) : nullptr;
+        if (!map || part->tensor->value || element_count(part->tensor->shape).typical() <= 4096) return part;
+        int size = 0;
+        visit(map->formula, [&](const Formula &inner) { size += is_reduction(inner->op) ? 1000 : 1; });
+        const Formula inlined = size < 100 ? substitute(map->formula, map->indices, part->operands) : Formula();
+        return inlined ? read_through_maps(inlined) : part;
+    });
+}
+
+/// Steps through the values of some indices in row-major order.
+class Odometer {
+public:
+    explicit Odometer(const std::vector<Dim> &indices) {
+        for (const Dim &index : indices) {
+            if (const Atom *atom = index.atom()) wheels.push_back({atom->text, atom->a.typical()});
+        }
+    }
+
+    /// False once it has come round.
+    bool advance() {
+        for (size_t i = wheels.size(); i-- > 0;) {
+            if (++wheels[i].value < wheels[i].extent) return true;
+            wheels[i].value = 0;
+        }
+        return false;
+    }
+
+    struct Wheel {
+        std::string name;
+        int64_t extent, value = 0;
+    };
+    std::vector<Wheel> wheels;
+};
+
+class Evaluator {
+public:
+    Array evaluate(const Map &map, Array result) {
+        const Formula formula = read_through_maps(map.formula);
+        Odometer position(map.indices);
+        std::vector<Run *> runs;
+        runs.reserve(position.wheels.size());
+        for (const Odometer::Wheel &wheel : position.wheels) runs.push_back(&indices_[wheel.name]);
+        for (int64_t first = 0; first < result.size(); first += run_length) {
+            length_ = std::min(run_length, result.size() - first);
+            for (Run *run : runs) run->resize(length_);
+            for (size_t i = 0; i < length_; i++, position.advance()) {
+                for (size_t axis = 0; axis < runs.size(); axis++)
+                    (*runs[axis])[i].integer = position.wheels[axis].value;
+            }
+            generation_++;
+            const Run &values = run_of(formula);
+            with_storage_type(result.type, [&]<typename T>(T) {
+                T *out = result.as<T>().data() + first;
+                for (size_t i = 0; i < length_; i++)
+                    out[i] = std::is_integral_v<T> ? T(values[i].integer) : T(values[i].real);
+            });
+        }
+        return result;
+    }
+
+private:
+    struct Part {
+        Run values;
+        uint64_t generation = 0;
+        Formula position; ///< of a load
+    };
+
+    const Run &run_of(const Formula &formula) {
+        Part &part = parts_[formula->hash];
+        if (part.generation == generation_) return part.values;
+        part.values.resize(length_);
+        if (formula->op == Op::literal) {
+            std::ranges::fill(part.values, formula->value);
+        } else if (formula->op == Op::dim) {
+            evaluate_dim(formula->dims[0], part.values);
+        } else if (formula->op == Op::load) {
+            load(formula, part);
+        } else if (is_reduction(formula->op)) {
+            reduce(formula, part.values);
+        } else {
+            std::vector<const Scalar *> operands;
+            for (const Formula &operand : formula->operands) operands.push_back(run_of(operand).data());
+            compute(formula->op, formula->operands.back().type(), formula.type(), operands, part.values);
+        }
+        part.generation = generation_;
+        return part.values;
+    }
+
+    const Run &run_of(const Atom &atom, Run &spare) {
+        if (atom.kind == Atom::Kind::index) return indices_.at(atom.text);
+        Run b(length_);
+        spare.resize(length_);
+        evaluate_dim(atom.a, spare);
+        evaluate_dim(atom.b, b);
+        for (size_t i = 0; i < length_; i++) spare[i].integer = combine(atom.kind, spare[i].integer, b[i].integer);
+        return spare;
+    }
+
+    void evaluate_dim(const Dim &dim, Run &sum) {
+        const size_t length = length_;
+        std::ranges::fill(sum, Scalar{.integer = 0});
+        Run product, spare;
+        for (const Dim::Term &term : dim.terms()) {
+            const int64_t coefficient = term.coefficient;
+            if (term.factors.size() == 1) {
+                const Run &factor = run_of(*term.factors[0], spare);
+                for (size_t i = 0; i < length; i++) sum[i].integer += coefficient * factor[i].integer;
+                continue;
+            }
+            product.assign(length, {.integer = coefficient});
+            for (const auto &atom : term.factors) {
+                const Run &factor = run_of(*atom, spare);
+                for (size_t i = 0; i < length; i++) product[i].integer *= factor[i].integer;
+            }
+            for (size_t i = 0; i < length; i++) sum[i].integer += product[i].integer;
+        }
+    }
+
+    void load(const Formula &formula, Part &part) {
+        const Array &array = Tensor(formula->tensor).value();
+        if (array.size() == 0) return; // only where a select discards the result
+        if (!part.position) {
+            part.position = Dim(0);
+            for (size_t axis = 0; axis < array.shape.size(); axis++) {
+                part.position = part.position * array.shape[axis] + formula->operands[axis];
+            }
+        }
+        const Run &positions = run_of(part.position);
+        with_storage_type(array.type, [&]<typename T>(T) {
+            const std::span<const T> elements = array.as<T>();
+            for (size_t i = 0; i < positions.size(); i++) {
+                const T element = elements[std::min<size_t>(positions[i].integer, elements.size() - 1)];
+                if constexpr (std::is_integral_v<T>)
+                    part.values[i].integer = int64_t(element); // NOLINT(*-char-misuse)
+                else
+                    part.values[i].real = double(element);
+            }
+        });
+    }
+
+    void reduce(const Formula &formula, Run &total) {
+        const Type type = formula.type();
+        std::ranges::fill(total, identity_of(formula->op, type)->value);
+        Odometer position(formula->dims);
+        do {
+            for (const auto &wheel : position.wheels) indices_[wheel.name].assign(length_, {.integer = wheel.value});
+            generation_++;
+            compute(step_of(formula->op), type, type, {run_of(formula->operands[0]).data(), total.data()}, total);
+        } while (position.advance());
+    }
+
+    std::unordered_map<uint64_t, Part> parts_;
+    std::unordered_map<std::string, Run> indices_;
+    size_t length_ = 0;
+    uint64_t generation_ = 0; ///< changes whenever an index does
+};
+
+Array concatenate(const Concat &concat, Array result) {
+    int64_t rows = 1;
+    for (int axis = 0; axis < concat.axis; axis++) rows *= result.shape[axis];
+    std::byte *out = result.bytes.data();
+    for (int64_t row = 0; row < rows; row++) {
+        for (const Tensor &part : concat.parts) {
+            const std::vector<std::byte> &bytes = part.value().bytes;
+            const size_t length = bytes.size() / rows;
+            out = std::copy_n(bytes.data() + row * length, length, out);
+        }
+    }
+    return result;
+}
+
+} // namespace
+
+const Array &Tensor::value() const {
+    if (node_->value) return *node_->value;
+    const auto extents = fixed_extents(shape());
+    if (!is_constant() || !extents) internal_error("the value of a tensor that is not constant");
+    Array result = Array::zeros(type(), *extents);
+    if (const auto *concat = std::get_if<Concat>(&node_->definition)) {
+        result = concatenate(*concat, std::move(result));
+    } else {
+        result = Evaluator().evaluate(std::get<Map>(node_->definition), std::move(result));
+    }
+    node_->value = std::make_shared<const Array>(std::move(result));
+    return *node_->value;
+}
+
+} // namespace quench

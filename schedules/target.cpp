@@ -1,0 +1,88 @@
+#include "schedules/target.h"
+
+#include "graph/error.h"
+
+#include <Halide.h>
+
+#include <algorithm>
+
+namespace quench {
+namespace {
+
+using Features = Halide::Target;
+
+const std::vector<std::pair<std::string, std::string>> named_targets = {
+    {"x86-64-vnni", "x86-64-linux-avx512_zen4-avx512_cannonlake-avx512_skylake-avx512-avx2-avx-f16c-fma-sse41"},
+    {"x86-64-avx2", "x86-64-linux-avx2-avx-f16c-fma-sse41-tune_znver3"},
+    {"x86-64", "x86-64-linux"},
+    {"arm64-dot", "arm-64-linux-arm_dot_prod"},
+    {"arm64", "arm-64-linux"},
+};
+
+CpuLevel level_of(const Halide::Target &target) {
+    if (target.has_feature(Features::ARMDotProd)) return CpuLevel::arm_dot;
+    if (target.features_any_of({Features::AVX512_Zen4, Features::AVX512_Zen5, Features::AVX512_SapphireRapids})) {
+        return CpuLevel::avx512_vnni;
+    }
+    if (target.features_any_of({Features::AVX512, Features::AVX512_Skylake, Features::AVX512_Cannonlake})) {
+        return CpuLevel::avx512;
+    }
+    if (target.features_any_of({Features::AVX2, Features::FMA, Features::F16C})) return CpuLevel::avx2;
+    if (target.has_feature(Features::AVX)) return CpuLevel::avx;
+    return target.has_feature(Features::SSE41) ? CpuLevel::sse41 : CpuLevel::baseline;
+}
+
+Target describe(const std::string &name, const std::string &halide) {
+    const Halide::Target parsed(halide);
+    const bool is_arm = parsed.arch == Features::ARM;
+    if ((!is_arm && parsed.arch != Features::X86) || parsed.bits != 64 || parsed.os != Features::Linux ||
+        parsed.has_gpu_feature()) {
+        refuse("target '{}' is not supported: expected a 64-bit x86 or Arm CPU under Linux", name);
+    }
+    Target target{name, halide, is_arm ? Architecture::arm64 : Architecture::x86_64, level_of(parsed)};
+    const bool is_wide = target.level == CpuLevel::avx512 || target.level == CpuLevel::avx512_vnni;
+    target.vector_bytes = is_wide ? 64 : target.level == CpuLevel::avx2 ? 32 : 16;
+    target.vector_registers = is_wide || is_arm ? 32 : 16;
+    target.multiply = target.level == CpuLevel::avx512_vnni ? Multiply::mixed_bytes
+                      : target.level == CpuLevel::arm_dot   ? Multiply::signed_bytes
+                                                            : Multiply::words;
+    return target;
+}
+
+} // namespace
+
+std::vector<Target> variants_of(Architecture architecture) {
+    std::vector<Target> variants;
+    for (const auto &[name, halide] : named_targets) {
+        if (Target target = describe(name, halide); target.architecture == architecture) variants.push_back(target);
+    }
+    return variants;
+}
+
+Target parse_target(const std::string &name) {
+    std::vector<std::string> names = {"host"};
+    for (const auto &[known, halide] : named_targets) {
+        Target target = describe(known, halide);
+        if (known == name || (name == "host" && host_can_run(target))) return target;
+        names.push_back(known);
+    }
+    if (name.empty() || !Halide::Target::validate_target_string(name)) {
+        refuse("unknown target '{}': expected {}, or a Halide target", name, fmt::join(names, ", "));
+    }
+    return describe(name, Halide::Target(name).to_string());
+}
+
+bool host_can_run(const Target &target) {
+    const Halide::Target host = Halide::get_host_target();
+    if ((host.arch == Features::ARM) != (target.architecture == Architecture::arm64)) return false;
+#ifdef __x86_64__
+    // Halide's own detection goes by the CPU's model and misses Ice Lake.
+    if (target.level == CpuLevel::avx512_vnni) {
+        return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi2") &&
+               __builtin_cpu_supports("gfni");
+    }
+#endif
+    return target.level <= level_of(host);
+}
+
+} // namespace quench
