@@ -157,6 +157,19 @@ void Graph::check(Tensor condition) {
     if (condition.scalar().number() != 1) add(Type::boolean, {}, Check{condition});
 }
 
+std::vector<Tensor> Graph::withhold_checks(const std::function<void()> &build) {
+    const size_t first = nodes_.size();
+    build();
+    std::vector<Tensor> conditions;
+    for (size_t id = first; id < nodes_.size(); id++) {
+        const auto *check = std::get_if<Check>(&nodes_[id]->definition);
+        if (!check) continue;
+        conditions.push_back(check->condition);
+        nodes_[id]->definition = Map{{}, literal(Type::boolean, true)}; // which nothing reads
+    }
+    return conditions;
+}
+
 void Graph::require_at_most(const Dim &a, const Dim &b, const std::string &message) {
     if (provably_at_most(a, b)) return;
     if (provably_at_most(b + 1, a)) throw Refusal(message);

@@ -167,6 +167,8 @@ public:
     /// An extent that depends on data: the value of an int32 scalar, at most `bound`.
     Dim extent(Tensor count, const Dim &bound);
     void check(Tensor condition);
+    /// Returns the conditions that `build` asks to have checked, instead of checking them.
+    std::vector<Tensor> withhold_checks(const std::function<void()> &build);
 
     /// Refuses with `message` if the condition never holds; if it only may not, each run checks it.
     void require_at_most(const Dim &a, const Dim &b, const std::string &message);
