@@ -26,9 +26,7 @@ Positions known_positions(Graph &graph, const Shape &shape, std::vector<Dim> ind
     if (std::ranges::adjacent_find(indices, [&](const Dim &a, const Dim &b) { return b - a != step; }) ==
         indices.end()) {
         return [shape, step, first = indices[0]](const std::vector<Dim> &at) {
-            Dim flat = 0;
-            for (size_t axis = 0; axis < shape.size(); axis++) flat = flat * shape[axis] + at[axis];
-            return Formula(first + flat * step);
+            return Formula(first + flat_position(shape, at) * step);
         };
     }
     return {};
@@ -38,11 +36,7 @@ Positions known_positions(Graph &graph, const Shape &shape, std::vector<Dim> ind
 Positions positions_of(Graph &graph, Tensor indices, const Dim &extent) {
     const Dim count = element_count(indices.shape());
     if (count == 0) return [](const std::vector<Dim> &) { return Formula(Dim(0)); };
-    std::optional<std::vector<Dim>> known = indices.dims();
-    if (!known && indices.is_constant()) {
-        const std::vector<int64_t> values = indices.value().to<int64_t>();
-        known.emplace(values.begin(), values.end());
-    }
+    const std::optional<std::vector<Dim>> known = indices.dims();
     const Tensor wide = converted(graph, indices, Type::s64);
     if (known) {
         if (Positions progression = known_positions(graph, indices.shape(), *known, extent)) return progression;

@@ -56,7 +56,7 @@ void lower_compress(OnnxNode &node) {
 std::optional<Dim> known_count(const OnnxNode &node, int i, std::string_view role) {
     const Tensor x = node.input(i);
     only_element(x, role);
-    if (!x.is_constant() && !x.dims()) return {};
+    if (!x.dims()) return {};
     return dim_input(node, i, role);
 }
 
