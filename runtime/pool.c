@@ -1,6 +1,6 @@
 /* The caller runs task 0 and offers task i to helper i, always the same thread. It takes back any offer that is still
    open when it has finished, so it never waits for a helper that is asleep or has no core. */
-#define _POSIX_C_SOURCE 200809L
+#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier) */
 #include "pool.h"
 
 #include "clock.h"

@@ -29,9 +29,7 @@ Envelope with_extents_at_bounds(Envelope envelope, const Program &program) {
 Workspace plan_workspace(const Program &program, const std::vector<Scratch> &scratch,
                          const std::vector<FreeDim> &free_dims) {
     Envelope smaller_shapes;
-    for (const FreeDim &dim : free_dims) {
-        if (!dim.symbol.constant()) smaller_shapes.let_vary(dim.symbol, dim.symbol.lower_bound(), dim.symbol);
-    }
+    for (const FreeDim &dim : free_dims) smaller_shapes.let_vary(dim.symbol, dim.symbol.lower_bound(), dim.symbol);
     const Envelope envelope = with_extents_at_bounds(smaller_shapes, program);
     const auto room_for = [&](const Dim &bytes) { return round_up(max(envelope.upper(bytes), 0), buffer_alignment); };
 

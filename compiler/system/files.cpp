@@ -9,7 +9,7 @@ namespace {
 
 void write(const std::filesystem::path &file, std::string_view bytes, std::ios::openmode mode) {
     std::ofstream stream(file, std::ios::binary | mode);
-    stream.write(bytes.data(), std::ssize(bytes));
+    stream << bytes;
     stream.close();
     if (!stream) refuse("cannot write '{}': {}", file.string(), error_text(errno));
 }
