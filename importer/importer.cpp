@@ -9,6 +9,7 @@
 #include "importer/node_order.h"
 #include "importer/problems.h"
 #include "importer/proto_node.h"
+#include "importer/qdq.h"
 #include "importer/registry.h"
 #include "importer/schemas.h"
 #include "importer/scope.h"
@@ -187,7 +188,7 @@ private:
             model_.graph.origins = origins;
             return results;
         });
-        method.op->lower(node);
+        fusion_.lower(node, *method.op);
 
         Values outputs(proto.output_size());
         for (int i = 0; i < proto.output_size(); i++) {
@@ -259,6 +260,7 @@ private:
     /// The bodies of the calls so far, which ProtoNodes and `initializers_` point into.
     std::deque<onnx::FunctionProto> expansions_;
     std::unordered_map<const onnx::TensorProto *, Value> initializers_;
+    QdqFusion fusion_;
     Problems problems_;
     int64_t node_count_ = 0;
 };

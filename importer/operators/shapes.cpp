@@ -123,6 +123,22 @@ Tensor broadcast_to(Graph &graph, Tensor x, const Shape &shape) {
     return graph.map(shape, [&](const std::vector<Dim> &at) { return broadcast_element(x, shape, at); });
 }
 
+Tensor with_extents(Graph &graph, Tensor x, const Shape &shape) {
+    return x.shape() == shape ? x : graph.map(shape, [&](const std::vector<Dim> &at) { return x(at); });
+}
+
+Tensor concatenate(Graph &graph, std::vector<Tensor> parts, int64_t axis) {
+    const Shape first = parts[0].shape();
+    const int along = resolve_axis(axis, parts[0].rank());
+    for (size_t i = 1; i < parts.size(); i++) {
+        const Shape &found = parts[i].shape();
+        const Shape shape = found.size() == first.size() ? with_axis(first, along, found[along]) : first;
+        require_same_shape(graph, found, shape, fmt::format("input {}", i));
+        parts[i] = with_extents(graph, parts[i], shape);
+    }
+    return graph.concat(parts, along);
+}
+
 Tensor filled(Graph &graph, const Shape &shape, const Formula &value) {
     return graph.map(shape, [&](const std::vector<Dim> &) { return value; });
 }

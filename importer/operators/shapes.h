@@ -45,6 +45,12 @@ Tensor elementwise(Graph &graph, Tensor x, const std::function<Formula(const For
 /// `x` repeated to fill `shape`, which does not grow to fit it.
 Tensor broadcast_to(Graph &graph, Tensor x, const Shape &shape);
 
+/// `x` under extents that a requirement makes equal to its own.
+Tensor with_extents(Graph &graph, Tensor x, const Shape &shape);
+
+/// Checks that the parts agree off `axis`, which may count from the end.
+Tensor concatenate(Graph &graph, std::vector<Tensor> parts, int64_t axis);
+
 Tensor filled(Graph &graph, const Shape &shape, const Formula &value);
 
 /// `count` positions of `x` along `axis`, which must be in range.

@@ -76,17 +76,7 @@ void lower_split(OnnxNode &node) {
 }
 
 void lower_concat(OnnxNode &node) {
-    std::vector<Tensor> parts = all_inputs(node);
-    const int axis = resolve_axis(node.integer("axis"), parts[0].rank());
-    const Shape first = parts[0].shape();
-    for (size_t i = 1; i < parts.size(); i++) {
-        const Tensor part = parts[i];
-        const Shape shape = part.rank() == int(first.size()) ? with_axis(first, axis, part.shape()[axis]) : first;
-        require_same_shape(node.graph(), part.shape(), shape, fmt::format("input {}", i));
-        if (part.shape() != shape)
-            parts[i] = node.graph().map(shape, [&](const std::vector<Dim> &at) { return part(at); });
-    }
-    node.set_output(0, parts.size() == 1 ? parts[0] : node.graph().concat(parts, axis));
+    node.set_output(0, concatenate(node.graph(), all_inputs(node), node.integer("axis")));
 }
 
 void lower_expand(OnnxNode &node) {

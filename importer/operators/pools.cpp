@@ -1,0 +1,117 @@
+// MaxPool, of floats or bytes, and the float pools.
+#include "importer/operators/functions.h"
+#include "importer/operators/operands.h"
+#include "importer/operators/quantization.h"
+#include "importer/operators/reductions.h"
+#include "importer/operators/shapes.h"
+#include "importer/operators/windows.h"
+
+#include <algorithm>
+
+namespace quench {
+namespace {
+
+/// Where in the flattened input each maximum first occurs.
+Tensor max_pool_indices(OnnxNode &node, Tensor x, const Sliding &sliding, Tensor maxima) {
+    const Shape extents = spatial_extents(x);
+    const bool column_major = node.integer("storage_order", 0) != 0;
+    const Tensor offsets = node.graph().map(maxima.shape(), [&](const std::vector<Dim> &at) {
+        return reduce(Op::minimum, sliding.kernel(), [&](const std::vector<Dim> &tap) {
+            const std::vector<Dim> source = sliding.source(at, tap);
+            Dim offset = 0;
+            for (size_t i = 0; i < extents.size(); i++) offset = offset * extents[i] + source[i + 2];
+            // A window of NaNs has the lowest value as its maximum.
+            const Formula is_maximum = equal(x(source), maxima(at)) | equal(maxima(at), lowest(x.type()));
+            return sliding.if_inside(at, tap, select(is_maximum, offset, highest(Type::s64)), highest(Type::s64));
+        });
+    });
+    return node.graph().map(maxima.shape(), [&](const std::vector<Dim> &at) {
+        Formula offset = offsets(at);
+        if (column_major) {
+            Formula rest = offset;
+            offset = literal(Type::s64, 0);
+            for (size_t i = extents.size(); i-- > 0; rest = rest / extents[i]) {
+                offset = offset * extents[i] + rest % extents[i];
+            }
+        }
+        return offset + (at[0] * x.shape()[1] + at[1]) * element_count(extents);
+    });
+}
+
+void lower_max_pool(OnnxNode &node) {
+    Graph &graph = node.graph();
+    const Tensor x = unsigned_form(graph, node.input(0));
+    const Sliding sliding(node, x);
+    // Without dilation, the element nearest to a tap outside the input is in the window anyway.
+    const bool is_dilated = std::ranges::any_of(sliding.windows(), [](const Window &w) { return w.dilation > 1; });
+    const Tensor maxima = graph.map(sliding.output_shape(), [&](const std::vector<Dim> &at) {
+        return reduce(Op::maximum, sliding.kernel(), [&](const std::vector<Dim> &tap) {
+            const Formula value = x(sliding.source(at, tap));
+            return is_dilated ? sliding.if_inside(at, tap, value, lowest(x.type())) : value;
+        });
+    });
+    node.set_output(0, from_unsigned_form(graph, node.input(0).type(), maxima));
+    if (node.wants_output(1)) node.set_output(1, max_pool_indices(node, x, sliding, maxima));
+}
+
+void lower_global_max_pool(OnnxNode &node) {
+    const Tensor x = unsigned_form(node.graph(), node.input(0));
+    const Tensor maxima = reduced(node.graph(), Op::maximum, x, spatial_axes(x));
+    node.set_output(0, from_unsigned_form(node.graph(), node.input(0).type(), maxima));
+}
+
+using Unary = std::function<Formula(const Formula &)>;
+
+/// The sums of `term` of each element over each window, or over all spatial axes. Those of float16 are float32.
+Tensor pooled_sums(OnnxNode &node, const Sliding *sliding, const Unary &term) {
+    const Tensor terms = elementwise(node.graph(), node.input(0), [&](const Formula &x) { return term(widened(x)); });
+    if (!sliding) return reduced(node.graph(), Op::sum, terms, spatial_axes(terms));
+    return node.graph().map(sliding->output_shape(), [&](const std::vector<Dim> &at) {
+        return reduce(Op::sum, sliding->kernel(), [&](const std::vector<Dim> &tap) {
+            return sliding->if_inside(at, tap, terms(sliding->source(at, tap)), literal(terms.type(), 0));
+        });
+    });
+}
+
+void set_means(OnnxNode &node, const Sliding *sliding, Tensor counts) {
+    const Tensor sums = pooled_sums(node, sliding, std::identity());
+    node.set_output(0, elementwise(node.graph(), {sums, counts}, [&](const auto &e) {
+                        return cast(node.input(0).type(), e[0] / cast(sums.type(), e[1]));
+                    }));
+}
+
+void lower_average_pool(OnnxNode &node) {
+    const Sliding sliding(node, node.input(0));
+    set_means(node, &sliding, sliding.tap_counts(node.graph(), node.integer("count_include_pad", 0) != 0));
+}
+
+void lower_global_average_pool(OnnxNode &node) {
+    set_means(node, nullptr, filled(node.graph(), {}, element_count(spatial_extents(node.input(0)))));
+}
+
+void set_norms(OnnxNode &node, const Sliding *sliding) {
+    const double p = node.opset() < 2 ? node.real("p", 2) : double(node.integer("p", 2));
+    if (!(p > 0)) refuse("p is {}, expected a positive number", p);
+    const Tensor sums = pooled_sums(node, sliding, [&](const Formula &x) { return power(abs_of(x), p); });
+    node.set_output(0, elementwise(node.graph(), sums,
+                                   [&](const Formula &sum) { return cast(node.input(0).type(), power(sum, 1 / p)); }));
+}
+
+void lower_lp_pool(OnnxNode &node) {
+    const Sliding sliding(node, node.input(0));
+    set_norms(node, &sliding);
+}
+
+void lower_global_lp_pool(OnnxNode &node) { set_norms(node, nullptr); }
+
+constexpr std::string_view pool_notes = "Pads must be smaller than the window";
+
+const OperatorFamily family("Pools", {{"MaxPool", lower_max_pool, pool_notes},
+                                      {"AveragePool", lower_average_pool, pool_notes},
+                                      {"LpPool", lower_lp_pool, pool_notes},
+                                      {"GlobalMaxPool", lower_global_max_pool},
+                                      {"GlobalAveragePool", lower_global_average_pool},
+                                      {"GlobalLpPool", lower_global_lp_pool}});
+
+} // namespace
+} // namespace quench
