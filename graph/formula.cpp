@@ -119,7 +119,7 @@ Formula::Formula(const Dim &value) : Formula(dim_formula(Type::s64, value)) {}
 
 Formula::Formula(Operation operation) {
     uint64_t hash =
-        mix(mix(uint64_t(operation.op), uint64_t(operation.type)), std::bit_cast<uint64_t>(operation.value));
+        mix(mix(uint64_t(operation.op) << 8, uint64_t(operation.type)), std::bit_cast<uint64_t>(operation.value));
     for (const Formula &operand : operation.operands) hash = mix(hash, operand->hash);
     for (const Dim &dim : operation.dims) hash = mix(hash, std::hash<std::string>()(dim.text()));
     operation.hash = operation.tensor ? mix(hash, operation.tensor->id) : hash;
