@@ -178,17 +178,31 @@ std::vector<int> softmax_axes(const OnnxNode &node, Tensor x) {
     return {resolve_axis(node.integer("axis", -1), x.rank())};
 }
 
-template <bool logarithm> void lower_softmax(OnnxNode &node) {
+Tensor less_maximum(Graph &graph, Tensor x, const std::vector<int> &axes) {
+    return combine(graph, Op::subtract, x, reduced(graph, Op::maximum, x, axes));
+}
+
+void lower_softmax(OnnxNode &node) {
     Graph &graph = node.graph();
-    const Tensor x = working_input(node, 0);
-    const std::vector<int> axes = softmax_axes(node, x);
-    const Tensor shifted = combine(graph, Op::subtract, x, reduced(graph, Op::maximum, x, axes));
-    const Tensor powers = elementwise(graph, shifted, exp_of);
+    const std::vector<int> axes = softmax_axes(node, node.input(0));
+    const Tensor powers = elementwise(graph, less_maximum(graph, working_input(node, 0), axes), exp_of);
     const Tensor sum = reduced(graph, Op::sum, powers, axes);
-    if (logarithm)
-        return set_output_like(node, 0, combine(graph, Op::subtract, shifted, elementwise(graph, sum, log_of)));
     const Tensor scale = elementwise(graph, sum, [](const Formula &total) { return 1 / total; });
     set_output_like(node, 0, combine(graph, Op::multiply, powers, scale));
+}
+
+void lower_log_softmax(OnnxNode &node) {
+    Graph &graph = node.graph();
+    const std::vector<int> axes = softmax_axes(node, node.input(0));
+    const Tensor shifted = less_maximum(graph, working_input(node, 0), axes);
+    // The maxima each add 1 to the sum. They are counted apart, or they would round away the terms that are tiny.
+    const Tensor is_maximum = elementwise(graph, shifted, [](const Formula &v) { return cast(v.type(), equal(v, 0)); });
+    const Tensor others =
+        elementwise(graph, shifted, [](const Formula &v) { return select(equal(v, 0), v, exp_of(v)); });
+    const Tensor log_sum =
+        elementwise(graph, {reduced(graph, Op::sum, is_maximum, axes), reduced(graph, Op::sum, others, axes)},
+                    [](const Operands &sums) { return log1p_of(sums[0] - 1 + sums[1]); });
+    set_output_like(node, 0, combine(graph, Op::subtract, shifted, log_sum));
 }
 
 void lower_hardmax(OnnxNode &node) {
@@ -213,11 +227,11 @@ const OperatorFamily family("Normalizations",
                                 {"Hardmax", lower_hardmax},
                                 {"InstanceNormalization", lower_instance_normalization},
                                 {"LayerNormalization", lower_layer_normalization},
-                                {"LogSoftmax", lower_softmax<true>},
+                                {"LogSoftmax", lower_log_softmax},
                                 {"LpNormalization", lower_lp_normalization},
                                 {"LRN", lower_lrn},
                                 {"RMSNormalization", lower_rms_normalization},
-                                {"Softmax", lower_softmax<false>},
+                                {"Softmax", lower_softmax},
                                 {"SkipLayerNormalization", lower_skip_layer_normalization, {}, "com.microsoft"},
                             });
 

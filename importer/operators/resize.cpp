@@ -146,10 +146,10 @@ private:
         const Formula x = real(position), last = real(axis.from - 1), several = Formula(axis.to) > 1;
         if (transform_ == "asymmetric") return x / axis.scale;
         if (transform_ == "tf_half_pixel_for_nn") return (x + 0.5) / axis.scale;
-        if (transform_ == "align_corners") return select(several, x * last / (axis.length - 1), zero_like(x));
+        if (transform_ == "align_corners") return select(several, x * last / real(axis.to - 1), zero_like(x));
         if (crops()) {
             const Formula along =
-                axis.roi_start * last + x * (axis.roi_end - axis.roi_start) * last / (axis.length - 1);
+                axis.roi_start * last + x * (axis.roi_end - axis.roi_start) * last / real(axis.to - 1);
             return select(several, along, 0.5 * (axis.roi_start + axis.roi_end) * last);
         }
         const Formula centred = (x + 0.5) / axis.scale - 0.5;

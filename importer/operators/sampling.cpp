@@ -1,6 +1,7 @@
 // Operators that sample an image at coordinates given by a tensor.
 #include "importer/operators/interpolation.h"
 #include "importer/operators/operands.h"
+#include "importer/operators/reductions.h"
 
 namespace quench {
 namespace {
@@ -84,7 +85,41 @@ void lower_grid_sample(OnnxNode &node) {
     }));
 }
 
-const OperatorFamily family("Sampling", {{"GridSample", lower_grid_sample, "Floats, with 1 to 3 spatial axes"}});
+void lower_roi_align(OnnxNode &node) {
+    Graph &graph = node.graph();
+    const Tensor x = node.input(0), rois = node.input(1), images = node.input(2);
+    if (x.type() == Type::f64) refuse("X is float64, expected float32 or float16");
+    if (x.rank() != 4) refuse("X has shape {}, expected rank 4", text_of(x.shape()));
+    const Shape &in = x.shape();
+    const Dim count = element_count(images.shape());
+    require_same_shape(graph, rois.shape(), {count, 4}, "rois");
+    graph.require_at_most(1, in[2] * in[3], "X is empty, expected something to sample");
+    const Shape shape = {count, node.integer("output_height", 1), node.integer("output_width", 1), in[1]};
+    require_valid_shape(graph, shape, "cannot pool to " + text_of(shape));
+    const int64_t ratio = node.integer("sampling_ratio", 0);
+    if (ratio < 0 || ratio > 1024) refuse("sampling_ratio is {}, expected 0 to 1024", ratio);
+    const bool half_pixel = node.opset() >= 16 && choice_attribute(node, "coordinate_transformation_mode",
+                                                                   {"half_pixel", "output_half_pixel"}) == "half_pixel";
+    const bool takes_maximum = choice_attribute(node, "mode", {"avg", "max"}) == "max";
+
+    graph.check(
+        all_true(graph, elementwise(graph, images, [&](const Formula &i) { return (i >= 0) & (i < Formula(in[0])); })));
+    const Tensor corners = elementwise(graph, rois, [&](const Formula &corner) {
+        return widened(corner) * node.real("spatial_scale", 1) - (half_pixel ? 0.5 : 0);
+    });
+    const Routine routine = {
+        "roi_align",
+        {move_axis(graph, converted(graph, x, Type::f32), 1, 3), corners, images},
+        {in[0], in[2], in[3], in[1], count, shape[1], shape[2], ratio, half_pixel ? 0 : 1, takes_maximum ? 1 : 0}};
+    node.set_output(0, converted(graph, move_axis(graph, graph.routine(Type::f32, shape, routine), 3, 1), x.type()));
+}
+
+const OperatorFamily family("Sampling",
+                            {
+                                {"GridSample", lower_grid_sample, "Floats, with 1 to 3 spatial axes"},
+                                {"RoiAlign", lower_roi_align,
+                                 "float32 and float16. A run fails if a bin needs over 1024 samples along a side"},
+                            });
 
 } // namespace
 } // namespace quench

@@ -129,6 +129,11 @@ void lower_pad(OnnxNode &node) {
         const Dim &first = pads[i], &last = pads[i + axes.size()];
         // Negative pads cut, before the others repeat what is left.
         const Dim kept = x.shape()[axis] + min(first, 0) + min(last, 0), before = max(first, 0), after = max(last, 0);
+        if (mode == "constant" && kept.upper_bound() < 0) {
+            require_valid_shape(graph, {before + kept + after}, message);
+            x = filled(graph, with_axis(x.shape(), axis, before + kept + after), fill);
+            continue;
+        }
         require_valid_shape(graph, {kept}, message);
         x = slice_axis(graph, x, axis, -min(first, 0), kept);
         if (mode == "constant") {
