@@ -1,17 +1,21 @@
 cmake_minimum_required(VERSION 3.28)
-project(Quench VERSION 0.1.0 LANGUAGES C CXX)
+project(Quench VERSION 0.1.0 LANGUAGES NONE)
 
+if(NOT PROJECT_IS_TOP_LEVEL)
+    include(cmake/Subproject.cmake)
+    return()
+endif()
+
+option(QUENCH_BUILD_TESTS "Build the tests" ON)
+option(QUENCH_BOOTSTRAP "Run tools/bootstrap for Halide and ONNX if they are not found" OFF)
+
+enable_language(C CXX)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
-option(QUENCH_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
-
-find_package(Halide 21 REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(ONNX 1.24 REQUIRED)
-find_package(fmt REQUIRED)
+include(cmake/Dependencies.cmake)
 
 # Exact results need every float operation rounded by itself.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
@@ -30,6 +34,7 @@ add_subdirectory(compiler)
 
 # What uses the compiler.
 add_subdirectory(apps)
+include(cmake/Package.cmake)
 if(QUENCH_BUILD_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -70,7 +70,7 @@ public:
 
         std::vector<fs::path> files;
         const auto deliver = [&](fs::path &artifact, const std::string &file) {
-            artifact = folder / file;
+            artifact = folder / fs::path(file).filename();
             files.push_back(work_.path() / file);
             return file;
         };

@@ -32,6 +32,9 @@ struct DeclaredInput {
 };
 std::vector<DeclaredInput> declared_inputs(const std::filesystem::path &model);
 
+/// The files beside a model that hold its external data, each once.
+std::vector<std::filesystem::path> external_data_files(const std::filesystem::path &model);
+
 /// Reads a serialized TensorProto (.pb).
 Array read_tensor_proto(const std::filesystem::path &file);
 

@@ -37,8 +37,13 @@ problem match_inputs(const quench_model *model, const tensor *inputs, int64_t *d
     for (int32_t d = 0; d < model->dim_count; d++) dims[d] = UNKNOWN;
     for (int32_t i = 0; inputs && i < model->input_count; i++)
         RETURN_IF_PROBLEM(match_input(model, &model->inputs[i], &inputs[i], dims));
-    for (int32_t d = 0; d < model->dim_count; d++)
-        if (dims[d] == UNKNOWN) dims[d] = model->dims[d].typical;
+    for (int32_t d = 0; d < model->dim_count; d++) {
+        const quench_dim_info *dim = &model->dims[d];
+        if (dims[d] != UNKNOWN) continue;
+        if (inputs && dim->min < dim->max)
+            return problem_of("no input shows dimension '%s'; give it with --dim", dim->name);
+        dims[d] = dim->typical;
+    }
     return NULL;
 }
 
@@ -59,13 +64,19 @@ static problem problem_of_status(const session *s, quench_status status) {
     return found;
 }
 
+tensor typical_input(const quench_model *model, int32_t index) {
+    const quench_tensor_info *info = &model->inputs[index];
+    tensor t = {.type = info->type, .rank = info->rank};
+    for (int32_t axis = 0; axis < t.rank; axis++)
+        t.shape[axis] = info->free_dim[axis] < 0 ? info->shape[axis] : model->dims[info->free_dim[axis]].typical;
+    return t;
+}
+
 static problem prepare_inputs(session *s, const tensor *inputs) {
     for (int32_t i = 0; i < s->model->input_count; i++) {
-        const quench_tensor_info *info = &s->model->inputs[i];
         tensor *t = &s->inputs[i];
-        *t = (tensor){.type = info->type, .rank = info->rank};
-        for (int32_t axis = 0; axis < t->rank; axis++)
-            t->shape[axis] = info->free_dim[axis] < 0 ? info->shape[axis] : s->dims[info->free_dim[axis]];
+        *t = inputs ? inputs[i] : typical_input(s->model, i);
+        t->data = NULL;
         RETURN_IF_PROBLEM(tensor_allocate(t));
         s->input_data[i] = t->data;
         if (!inputs)
@@ -120,7 +131,7 @@ problem session_open(session *s, const quench_model *model, const tensor *inputs
     return s->pool ? NULL : problem_of("cannot start %d threads", threads);
 }
 
-problem session_run(session *s, double *step_seconds) {
+problem session_call(session *s, double *step_seconds) {
     const quench_status status =
         s->model->run(s->dims, (const void *const *)s->input_data, s->output_data, s->output_shapes, s->workspace,
                       s->workspace_size, s->pool, step_seconds);

@@ -32,7 +32,7 @@ static double median_of(double *values, size_t count) {
 
 static problem time_one_run(session *s, double *ms) {
     const double start = now_ms();
-    const problem found = session_run(s, NULL);
+    const problem found = session_call(s, NULL);
     *ms = now_ms() - start;
     return found;
 }
@@ -65,10 +65,11 @@ problem time_steps(session *s, double seconds, double *step_ms) {
     double *table = calloc(steps * MAX_STEP_SAMPLES + 1, sizeof *table); /* a row for each run */
     if (!table) return "out of memory";
 
-    problem found = session_run(s, NULL);
+    problem found = session_call(s, NULL);
     const double deadline = now_ms() + seconds * 1e3;
     size_t runs = 0;
-    for (; !found && wants_more(runs, MAX_STEP_SAMPLES, deadline); runs++) found = session_run(s, table + runs * steps);
+    for (; !found && wants_more(runs, MAX_STEP_SAMPLES, deadline); runs++)
+        found = session_call(s, table + runs * steps);
     for (size_t step = 0; !found && step < steps; step++) {
         double column[MAX_STEP_SAMPLES];
         for (size_t run = 0; run < runs; run++) column[run] = table[run * steps + step];

@@ -5,7 +5,7 @@
 
 extern "C" {
 #include "apps/harness/compare.h"
-#include "apps/harness/npy.h"
+#include "apps/harness/files.h"
 #include "apps/harness/timing.h"
 }
 

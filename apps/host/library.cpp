@@ -1,6 +1,6 @@
 #include "apps/host/library.h"
 
-#include "apps/host/scratch_folder.h"
+#include "compiler/system/temporary_folder.h"
 
 #include <dlfcn.h>
 
@@ -16,7 +16,7 @@ Library::Library(CompileOptions options) {
     options.archive = false;
     options.shared = true;
 
-    const ScratchFolder folder;
+    const TemporaryFolder folder;
     const Artifacts artifacts = compile(options, folder.path());
     void *handle = dlopen(artifacts.shared.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (!handle) internal_error(dlerror());
@@ -37,7 +37,7 @@ Session::Session(Library library, const std::optional<std::vector<Array>> &input
 }
 
 std::vector<Array> Session::run() {
-    refuse_if(session_run(get(), nullptr));
+    refuse_if(session_call(get(), nullptr));
     std::vector<Array> outputs;
     std::ranges::transform(std::span(get()->outputs, library_.model().output_count), std::back_inserter(outputs),
                            copy_of);

@@ -16,7 +16,7 @@ std::string extension_of(const std::filesystem::path &file) {
 Array read_tensor_file(const std::filesystem::path &file) {
     if (extension_of(file) == ".pb") return read_tensor_proto(file);
     tensor loaded{};
-    refuse_if(npy_read(file.c_str(), &loaded));
+    refuse_if(read_tensor(file.c_str(), FORMAT_NPY, &loaded));
     const std::unique_ptr<void, void (*)(void *)> owner(loaded.data, std::free);
     return copy_of(loaded);
 }

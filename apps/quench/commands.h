@@ -12,6 +12,9 @@ struct Request {
     CompileOptions compile;
     std::filesystem::path output_folder;
     bool executable = false;
+    std::optional<Architecture> architecture;
+    std::filesystem::path depfile;
+    std::vector<std::filesystem::path> option_files; ///< read by options, such as --bind
 
     std::vector<std::filesystem::path> inputs;
     ImageOptions image;

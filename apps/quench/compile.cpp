@@ -1,12 +1,45 @@
 #include "apps/quench/commands.h"
+#include "apps/standalone/link.h"
+#include "compiler/system/files.h"
 
 namespace quench {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string escaped_for_make(const fs::path &file) {
+    std::string text;
+    for (const char c : absolute(file).string()) {
+        if (c == '\n') refuse("--depfile cannot name {}, which holds a line break", file.string());
+        if (c == ' ' || c == '#') text += '\\';
+        if (c == '$') text += '$';
+        text += c;
+    }
+    return text;
+}
+
+std::string prerequisites_of(const Request &request) {
+    std::string text = escaped_for_make(request.compile.model);
+    for (const auto &files : {external_data_files(request.compile.model), request.option_files})
+        for (const fs::path &file : files) text += " " + escaped_for_make(file);
+    return text;
+}
+
+} // namespace
 
 Exit compile_command(const Request &request) {
     CompileOptions options = request.compile;
-    if (options.targets.empty()) options.targets = variants_of(parse_target("host").architecture);
+    if (options.targets.empty())
+        options.targets = variants_of(request.architecture.value_or(parse_target("host").architecture));
+    if (request.executable) options.extra_files = link_standalone;
+    const std::string prerequisites = request.depfile.empty() ? "" : prerequisites_of(request);
     const Artifacts artifacts = compile(options, request.output_folder);
-    for (const std::filesystem::path &file : {artifacts.header, artifacts.archive, artifacts.shared})
+    if (!request.depfile.empty())
+        write_whole_file(request.depfile, fmt::format("{}: {}\n", escaped_for_make(artifacts.archive), prerequisites));
+
+    std::vector<fs::path> files = {artifacts.header, artifacts.cpp_header, artifacts.archive, artifacts.shared};
+    files.insert(files.end(), artifacts.extra_files.begin(), artifacts.extra_files.end());
+    for (const fs::path &file : files)
         if (!file.empty()) fmt::print("wrote {} ({} bytes)\n", file.string(), file_size(file));
     return Exit::done;
 }

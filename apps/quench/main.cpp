@@ -23,18 +23,20 @@ void add_model(CLI::App &app, Request &request) {
     app.add_option("MODEL", request.compile.model, "An ONNX file")->type_name("")->required();
 }
 
-void add_import_options(CLI::App &app, ImportOptions &options) {
+void add_import_options(CLI::App &app, Request &request) {
+    ImportOptions &options = request.compile.import;
     app.option_defaults()->group("Model");
     add_repeated(app, "--dim", "NAME=SIZE", "Fixes a dimension; NAME=MIN..MAX:TYPICAL leaves it free in a range",
                  [&](const std::string &text) { add_dim(options, text); });
     add_repeated(app, "--shape", "INPUT=N,...", "Sets an input's shape, even a fixed one",
                  [&](const std::string &text) { add_shape(options, text); });
     add_repeated(app, "--bind", "INPUT=FILE", "Makes an input a constant, from a .npy or .pb file",
-                 [&](const std::string &text) { add_binding(options, text); });
+                 [&](const std::string &text) { request.option_files.push_back(add_binding(options, text)); });
 }
 
-void add_compile_options(CLI::App &app, CompileOptions &options, const std::string &default_target) {
-    add_import_options(app, options.import);
+void add_compile_options(CLI::App &app, Request &request, const std::string &default_target) {
+    add_import_options(app, request);
+    CompileOptions &options = request.compile;
     ScheduleOptions &schedule = options.schedule;
     app.option_defaults()->group("Code");
     add_repeated(app, "--target", "T,...",
@@ -75,7 +77,7 @@ void add_threads(CLI::App &app, Request &request) {
 
 void define_check(CLI::App &app, Request &request) {
     add_model(app, request);
-    add_import_options(app, request.compile.import);
+    add_import_options(app, request);
     app.footer("Example:\n  quench check model.onnx --dim batch=1");
 }
 
@@ -84,11 +86,20 @@ void define_compile(CLI::App &app, Request &request) {
     app.add_option("-o,--output", request.output_folder, "Receives libNAME.a and NAME.h")->type_name("DIR")->required();
     app.add_option("--name", request.compile.name, "The symbols' prefix. Default: the file's stem")->type_name("NAME");
     app.add_flag("--shared", request.compile.shared, "Also writes libNAME.so");
-    add_compile_options(app, request.compile, "every variant of this architecture, chosen at run time");
+    app.add_flag("--exe", request.executable, "Also writes NAME, a program that runs and times the model");
+    app.add_option("--depfile", request.depfile, "Lists the files that were read, for Make or Ninja")
+        ->type_name("FILE");
+    add_compile_options(app, request, "every variant of --arch, chosen at run time");
+    app.add_option_function<std::string>(
+           "--arch", [&](const std::string &name) { request.architecture = parse_target(name).architecture; },
+           "Default: this machine's")
+        ->type_name("ARCH")
+        ->check(CLI::IsMember({"x86-64", "arm64"}))
+        ->excludes("--target");
     app.footer("Examples:\n"
                "  quench compile mobilenet.onnx -o out --dim batch=1\n"
                "  quench compile bert.onnx -o out --dim seq=1..512:128 --shared\n"
-               "  quench compile yunet.onnx -o out --shape input=1,3,256,320 --target arm64-dot,arm64");
+               "  quench compile yunet.onnx -o out --shape input=1,3,256,320 --arch arm64 --exe");
 }
 
 void define_run(CLI::App &app, Request &request) {
@@ -101,7 +112,7 @@ void define_run(CLI::App &app, Request &request) {
     app.add_option("--labels", request.labels, "The classes' names, one to a line")->type_name("FILE");
     add_threads(app, request);
     add_image_options(app, request.image);
-    add_compile_options(app, request.compile, "host");
+    add_compile_options(app, request, "host");
     app.footer("Examples:\n"
                "  quench run mobilenet.onnx cat.jpg --preset imagenet --top 5 --labels synset.txt\n"
                "  quench run bert.onnx ids.npy mask.npy -o results");
@@ -112,7 +123,7 @@ void define_verify(CLI::App &app, Request &request) {
         ->type_name("")
         ->required();
     add_threads(app, request);
-    add_compile_options(app, request.compile, "host");
+    add_compile_options(app, request, "host");
     app.footer("Example:\n  quench verify cases/* --schedule plain");
 }
 
@@ -126,7 +137,7 @@ void define_bench(CLI::App &app, Request &request) {
     app.add_flag("--json", request.json, "Prints an object with median_ms, the samples and the setting");
     add_threads(app, request);
     add_image_options(app, request.image);
-    add_compile_options(app, request.compile, "host");
+    add_compile_options(app, request, "host");
     app.footer("Examples:\n"
                "  quench bench mobilenet.onnx --dim batch=1 --threads 2\n"
                "  quench bench bert.onnx --input ids.npy mask.npy --steps");
@@ -146,6 +157,13 @@ constexpr Command commands[] = {
     {"bench", "Times a model", define_bench, bench_command},
 };
 
+/// The build tree, an installation and the wheel are all laid out alike.
+[[noreturn]] void print_cmake_dir() {
+    const std::filesystem::path prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+    fmt::print("{}\n", (prefix / "share/cmake/Quench").string());
+    throw CLI::Success();
+}
+
 Exit execute(int argc, char **argv) {
     Request request;
     request.compile.progress = progress_on_stderr();
@@ -153,6 +171,7 @@ Exit execute(int argc, char **argv) {
     CLI::App app("Quench compiles a quantized ONNX model into a static library and a C header.", "quench");
     app.set_version_flag("--version",
                          fmt::format("quench {} (Halide {}, ONNX {})", quench_version, halide_version, onnx_version));
+    app.add_flag_callback("--cmake-dir", print_cmake_dir, "Prints the folder of the CMake package, for Quench_DIR");
     app.require_subcommand(0, 1);
     for (const Command &command : commands) command.define(*app.add_subcommand(command.name, command.summary), request);
     app.footer("Examples:\n"

@@ -72,10 +72,11 @@ void add_shape(ImportOptions &options, const std::string &text) {
     shape.store(options.shapes, extents);
 }
 
-void add_binding(ImportOptions &options, const std::string &text) {
+std::filesystem::path add_binding(ImportOptions &options, const std::string &text) {
     const Assignment binding("--bind", text, text.find('='), "INPUT=FILE, as in axes=axes.npy");
     binding.expect(!binding.rest().empty());
     binding.store(options.bindings, read_tensor_file(binding.rest()));
+    return binding.rest();
 }
 
 void add_knob(KernelChoice &choice, const std::string &text) {

@@ -8,8 +8,8 @@ namespace quench {
 void add_dim(ImportOptions &options, const std::string &text);
 /// INPUT=1,3,224,224
 void add_shape(ImportOptions &options, const std::string &text);
-/// INPUT=FILE
-void add_binding(ImportOptions &options, const std::string &text);
+/// INPUT=FILE. Returns the file.
+std::filesystem::path add_binding(ImportOptions &options, const std::string &text);
 /// NAME=INTEGER
 void add_knob(KernelChoice &choice, const std::string &text);
 

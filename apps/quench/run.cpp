@@ -1,18 +1,19 @@
 #include "apps/host/runner.h"
 #include "apps/quench/commands.h"
 #include "apps/quench/inputs.h"
+#include "compiler/system/files.h"
+#include "compiler/system/temporary_folder.h"
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <numeric>
+#include <sstream>
 
 namespace quench {
 namespace {
 
 std::vector<std::string> read_labels(const std::filesystem::path &file) {
-    std::ifstream stream(file);
-    if (!stream) refuse("cannot read {}: {}", file.string(), std::strerror(errno));
+    std::istringstream stream(read_whole_file(file));
     std::vector<std::string> labels;
     for (std::string line; std::getline(stream, line);)
         labels.push_back(line.erase(line.find_last_not_of(" \t\r") + 1));
@@ -49,13 +50,15 @@ void print_best_classes(const Array &output, size_t top, const std::vector<std::
 Exit run_command(const Request &request) {
     constexpr int default_top = 5;
     const auto labels = request.labels.empty() ? std::vector<std::string>() : read_labels(request.labels);
+    if (!request.output_folder.empty()) require_writable_folder(request.output_folder);
     Runner runner(request.compile);
     Session session = runner.open(read_inputs(runner.signature(), request.inputs, request.image), request.threads);
     const std::vector<Array> outputs = session.run();
 
     if (!request.output_folder.empty()) {
         create_directories(request.output_folder);
-        refuse_if(npy_write_outputs(request.output_folder.c_str(), session.get()->outputs, int32_t(outputs.size())));
+        refuse_if(
+            write_outputs(request.output_folder.c_str(), FORMAT_NPY, session.get()->outputs, int32_t(outputs.size())));
     }
     if (request.top > 0 || !labels.empty())
         print_best_classes(outputs.at(0), request.top > 0 ? request.top : default_top, labels);

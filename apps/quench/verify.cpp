@@ -51,7 +51,7 @@ std::vector<std::string> differences_in(Runner &runner, const fs::path &set, int
     const std::vector<Array> expected = read_numbered(set, "output");
     if (std::ssize(expected) != model.output_count)
         refuse("{} holds {} outputs, but the model has {}", set.string(), expected.size(), model.output_count);
-    if (const problem found = session_run(session.get(), nullptr)) return {found};
+    if (const problem found = session_call(session.get(), nullptr)) return {found};
 
     std::vector<std::string> differences;
     for (int i = 0; i < model.output_count; i++) {

@@ -1,5 +1,7 @@
 #include "tests/support/model_file.h"
 
+#include "graph/error.h"
+
 #include <onnx/defs/parser.h>
 
 #include <fstream>

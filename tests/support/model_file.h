@@ -1,6 +1,6 @@
 // An ONNX file made from text.
 #pragma once
-#include "apps/host/scratch_folder.h"
+#include "compiler/system/temporary_folder.h"
 #include "graph/array.h"
 
 #include <map>
@@ -9,7 +9,7 @@ namespace quench::testing {
 
 using NamedArrays = std::map<std::string, Array>;
 
-/// A model in ONNX's text syntax, saved in a scratch folder with `initializers` added to its graph:
+/// A model in ONNX's text syntax, saved in a temporary folder with `initializers` added to its graph:
 ///
 ///     ModelFile file("g (float[N,4] x) => (uint8[N,4] y) { y = QuantizeLinear(x, s) }", {{"s", scalar(0.5F)}});
 ///
@@ -22,7 +22,7 @@ public:
     const std::filesystem::path &folder() const { return folder_.path(); }
 
 private:
-    ScratchFolder folder_;
+    TemporaryFolder folder_;
 };
 
 } // namespace quench::testing

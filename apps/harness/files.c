@@ -1,4 +1,4 @@
-#include "apps/harness/npy.h"
+#include "apps/harness/files.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -88,16 +88,17 @@ static problem read_elements(FILE *file, const tensor *t, storage stored) {
     } else {
         done = fread(t->data, size, count, file);
     }
-    if (done < count) return problem_of("it is cut short: it holds %zu of %zu elements", done, count);
-    return fgetc(file) == EOF ? NULL : "more data follows its array; save one array to a file";
+    if (done == count && fgetc(file) == EOF) return NULL;
+    return problem_of("it is too %s for one array of %s %s", done < count ? "short" : "long", facts_of(t->type).name,
+                      text_of_extents(t->shape, t->rank).text);
 }
 
-problem npy_read(const char *path, tensor *t) {
+problem read_tensor(const char *path, file_format format, tensor *t) {
     t->data = NULL;
     FILE *file = fopen(path, "rb");
     if (!file) return problem_of("cannot read %s: %s", path, strerror(errno));
     storage stored = {0};
-    problem found = read_header(file, t, &stored);
+    problem found = format == FORMAT_NPY ? read_header(file, t, &stored) : NULL;
     if (!found) found = tensor_allocate(t);
     if (!found) found = read_elements(file, t, stored);
     fclose(file);
@@ -107,7 +108,7 @@ problem npy_read(const char *path, tensor *t) {
     return problem_of("cannot read %s: %s", path, found);
 }
 
-problem npy_write(const char *path, const tensor *t) {
+static void write_header(FILE *file, const tensor *t) {
     const type_facts facts = facts_of(t->type);
     char header[512];
     int used = sprintf(header, "{'descr': '<%c%zu', 'fortran_order': False, 'shape': (", facts.kind, facts.size);
@@ -115,10 +116,13 @@ problem npy_write(const char *path, const tensor *t) {
     used += sprintf(header + used, ")}");
     const int prefix = MAGIC_BYTES + 4;
     const int length = ((prefix + used) / HEADER_ALIGNMENT + 1) * HEADER_ALIGNMENT - prefix;
+    fprintf(file, "%s%c%c%c%c%-*s\n", magic, 1, 0, length % 256, length / 256, length - 1, header);
+}
 
+problem write_tensor(const char *path, file_format format, const tensor *t) {
     FILE *file = fopen(path, "wb");
     if (file) {
-        fprintf(file, "%s%c%c%c%c%-*s\n", magic, 1, 0, length % 256, length / 256, length - 1, header);
+        if (format == FORMAT_NPY) write_header(file, t);
         fwrite(t->data, 1, tensor_bytes(t), file);
         const bool failed = ferror(file);
         if (fclose(file) == 0 && !failed) return NULL;
@@ -128,13 +132,24 @@ problem npy_write(const char *path, const tensor *t) {
     return found;
 }
 
-problem npy_write_outputs(const char *folder, const tensor *outputs, int32_t count) {
+typedef struct output_path {
+    char text[PATH_MAX + 32];
+} output_path;
+
+static output_path path_of_output(const char *folder, int32_t index, file_format format) {
+    output_path path;
+    snprintf(path.text, sizeof path.text, "%s/output_%d.%s", folder, index, format == FORMAT_NPY ? "npy" : "bin");
+    return path;
+}
+
+problem read_output(const char *folder, int32_t index, tensor *t) {
+    return read_tensor(path_of_output(folder, index, FORMAT_NPY).text, FORMAT_NPY, t);
+}
+
+problem write_outputs(const char *folder, file_format format, const tensor *outputs, int32_t count) {
     if (mkdir(folder, 0777) != 0 && errno != EEXIST)
         return problem_of("cannot make the folder %s: %s", folder, strerror(errno));
-    for (int32_t i = 0; i < count; i++) {
-        char path[PATH_MAX + 32];
-        snprintf(path, sizeof path, "%s/output_%d.npy", folder, i);
-        RETURN_IF_PROBLEM(npy_write(path, &outputs[i]));
-    }
+    for (int32_t i = 0; i < count; i++)
+        RETURN_IF_PROBLEM(write_tensor(path_of_output(folder, i, format).text, format, &outputs[i]));
     return NULL;
 }
