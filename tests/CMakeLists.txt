@@ -25,3 +25,5 @@ foreach(area IN LISTS areas)
     doctest_discover_tests(test_${area} TEST_PREFIX "${area}: "
                            PROPERTIES ENVIRONMENT "QUENCH_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache")
 endforeach()
+
+add_subdirectory(python)
