@@ -4,6 +4,7 @@
 #include "importer/element_type.h"
 #include "importer/functions.h"
 #include "importer/inputs.h"
+#include "importer/integer_ports.h"
 #include "importer/model_file.h"
 #include "importer/model_limits.h"
 #include "importer/node_order.h"
@@ -14,6 +15,8 @@
 #include "importer/schemas.h"
 #include "importer/scope.h"
 #include "importer/tensor_proto.h"
+
+#include <set>
 
 namespace quench {
 namespace {
@@ -49,6 +52,19 @@ int constant_narrow_bits(const onnx::NodeProto &node) {
     return has_tensor ? element_type_of(node.attribute(0).t().data_type()).narrow_bits : 0;
 }
 
+/// Appends those of `kept` that are not outputs yet.
+Names with_kept(Names outputs, const Names &kept, const onnx::GraphProto &graph) {
+    std::set<std::string_view> defined;
+    for (const onnx::NodeProto &node : graph.node()) defined.insert(node.output().begin(), node.output().end());
+    std::set<std::string> present(outputs.begin(), outputs.end());
+    for (const std::string &name : kept) {
+        if (name.empty() || !defined.contains(name))
+            refuse("--keep names '{}', which is not an output of any node", name);
+        if (present.insert(name).second) outputs.push_back(name);
+    }
+    return outputs;
+}
+
 class Importer {
 public:
     explicit Importer(const std::filesystem::path &file) : proto_(read_model(file)), model_{file} {
@@ -66,15 +82,21 @@ public:
         const onnx::GraphProto &main = proto_.graph();
         if (main.output().empty()) refuse("the model has no outputs");
         Graph &graph = model_.graph;
-        for (const auto &[name, value] : import_inputs(main, options, graph)) scope.names.emplace(name, value);
+        const Renaming integer_inputs =
+            options.integer_inputs ? make_inputs_integer(*proto_.mutable_graph()) : Renaming();
+        const Renaming integer_outputs = options.integer_outputs ? integers_behind_outputs(main) : Renaming();
+        for (const auto &[name, value] : import_inputs(main, options, graph)) {
+            scope.names.emplace(renamed(name, integer_inputs), value);
+        }
         scope.add_initializers(main);
 
-        const Names names = output_names(main);
-        const Values outputs = lower_nodes(main.node(), names, scope);
+        const Names names = with_kept(output_names(main), options.kept, main);
+        lower_nodes(main.node(), names, scope);
         problems_.refuse_if_any();
-        for (size_t i = 0; i < names.size(); i++) {
-            if (!outputs[i].tensor) refuse("output '{}' has no value", names[i]);
-            graph.outputs.push_back({names[i], outputs[i].tensor});
+        for (const std::string &name : names) {
+            const Tensor output = value_of(renamed(name, integer_outputs), scope).tensor;
+            if (!output) refuse("output '{}' has no value", name);
+            graph.outputs.push_back({name, output});
         }
         for (std::vector<Port> *ports : {&graph.inputs, &graph.outputs}) {
             for (Port &port : *ports) std::tie(port.scale, port.zero_point) = model_.quantization[port.tensor.node()];

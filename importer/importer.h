@@ -2,6 +2,7 @@
 #pragma once
 #include "graph/error.h"
 #include "graph/graph.h"
+#include "importer/pixels.h"
 
 #include <filesystem>
 
@@ -11,6 +12,9 @@ struct ImportOptions {
     std::map<std::string, Range> dims;                  ///< --dim; min == max fixes the dimension
     std::map<std::string, std::vector<int64_t>> shapes; ///< --shape
     std::map<std::string, Array> bindings;              ///< --bind
+    std::optional<PixelFormat> pixels;                  ///< --pixels: for each float32 input that has an image's shape
+    bool integer_inputs = false, integer_outputs = false;
+    std::vector<std::string> kept; ///< --keep: tensors that become outputs, after the model's own
 };
 
 /// A refusal that binding these inputs to constants would lift: they decide a rank, an axis or a shape.

@@ -75,6 +75,7 @@ void check_options(const std::vector<Declaration> &inputs, const ImportOptions &
     std::set<std::string> input_names, dim_names;
     for (const Declaration &input : inputs) {
         input_names.insert(input.name);
+        if (options.pixels) dim_names.insert(row_stride_name(input.name));
         if (!input.shape) continue;
         for (const auto &extent : *input.shape) {
             if (const auto *name = std::get_if<std::string>(&extent)) dim_names.insert(*name);
@@ -170,6 +171,7 @@ std::map<std::string, Value> import_inputs(const onnx::GraphProto &model, const 
     InputShapes shapes(options, graph);
     for_each_input([&](const Declaration &input) { shapes.learn_from(input); });
     std::map<std::string, Value> values;
+    bool has_pixels = false;
     for_each_input([&](const Declaration &input) {
         const Shape shape = shapes.shape_of(input);
         check_shape_limits(shape);
@@ -178,9 +180,20 @@ std::map<std::string, Value> import_inputs(const onnx::GraphProto &model, const 
         if (is_bound && bound->second.type != input.type) {
             refuse("the bound value is {}, expected {}", name_of(bound->second.type), name_of(input.type));
         }
+        if (options.pixels && !is_bound && input.type == Type::f32 && image_axes(shape)) {
+            const auto stride = options.dims.find(row_stride_name(input.name));
+            values[input.name] = {
+                pixel_input(graph, input.name, shape, *options.pixels,
+                            stride == options.dims.end() ? std::nullopt : std::optional(stride->second))};
+            has_pixels = true;
+            return;
+        }
         values[input.name] = {is_bound ? graph.constant(bound->second) : graph.input(input.name, input.type, shape),
                               input.narrow_bits};
     });
+    if (options.pixels && !has_pixels) {
+        refuse("--pixels: no input is float32 [N, C, H, W] or [N, H, W, C] with 1 or 3 channels");
+    }
     return values;
 }
 

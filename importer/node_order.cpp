@@ -11,28 +11,6 @@
 namespace quench {
 namespace {
 
-/// The node's inputs, and the names that its subgraphs take from outside.
-std::vector<std::string_view> names_read_by(const onnx::NodeProto &node) {
-    std::vector<std::string_view> names(node.input().begin(), node.input().end());
-    for (const onnx::AttributeProto &attribute : node.attribute()) {
-        if (!attribute.has_g()) continue;
-        const onnx::GraphProto &graph = attribute.g();
-        std::unordered_set<std::string_view> local;
-        for (const auto &input : graph.input()) local.insert(input.name());
-        for (const auto &tensor : graph.initializer()) local.insert(tensor.name());
-        for (const auto &tensor : graph.sparse_initializer()) local.insert(tensor.values().name());
-        for (const auto &inner : graph.node()) local.insert(inner.output().begin(), inner.output().end());
-        const auto read = [&](std::string_view name) {
-            if (!local.contains(name)) names.push_back(name);
-        };
-        for (const auto &inner : graph.node()) {
-            for (const std::string_view name : names_read_by(inner)) read(name);
-        }
-        for (const auto &output : graph.output()) read(output.name());
-    }
-    return names;
-}
-
 std::unordered_map<std::string_view, int> producers_by_name(const NodeProtos &nodes) {
     std::unordered_map<std::string_view, int> producers;
     for (int i = 0; i < nodes.size(); i++) {
@@ -61,6 +39,27 @@ int node_on_cycle(const std::vector<Links> &links, int waiting) {
 }
 
 } // namespace
+
+std::vector<std::string_view> names_read_by(const onnx::NodeProto &node) {
+    std::vector<std::string_view> names(node.input().begin(), node.input().end());
+    for (const onnx::AttributeProto &attribute : node.attribute()) {
+        if (!attribute.has_g()) continue;
+        const onnx::GraphProto &graph = attribute.g();
+        std::unordered_set<std::string_view> local;
+        for (const auto &input : graph.input()) local.insert(input.name());
+        for (const auto &tensor : graph.initializer()) local.insert(tensor.name());
+        for (const auto &tensor : graph.sparse_initializer()) local.insert(tensor.values().name());
+        for (const auto &inner : graph.node()) local.insert(inner.output().begin(), inner.output().end());
+        const auto read = [&](std::string_view name) {
+            if (!local.contains(name)) names.push_back(name);
+        };
+        for (const auto &inner : graph.node()) {
+            for (const std::string_view name : names_read_by(inner)) read(name);
+        }
+        for (const auto &output : graph.output()) read(output.name());
+    }
+    return names;
+}
 
 std::vector<const onnx::NodeProto *> needed_nodes(const NodeProtos &nodes, const Names &outputs) {
     const auto producers = producers_by_name(nodes);

@@ -13,6 +13,9 @@ using Names = std::vector<std::string>;
 /// Refuses a cycle, and a name that two nodes define.
 std::vector<const onnx::NodeProto *> needed_nodes(const NodeProtos &nodes, const Names &outputs);
 
+/// The node's inputs, and the names that its subgraphs take from outside.
+std::vector<std::string_view> names_read_by(const onnx::NodeProto &node);
+
 Names output_names(const onnx::GraphProto &graph);
 
 /// The node's name or, if it has none, that of its first output.

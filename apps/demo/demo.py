@@ -21,7 +21,9 @@ from safetensors.numpy import load_file
 from network import Network, quantize
 
 # scikit-image ships these, each in the public domain or under CC0.
-PHOTOS = [Path(str(files("skimage") / "data" / name)) for name in ("chelsea.png", "coffee.png", "astronaut.png", "rocket.jpg")]
+PHOTOS = [
+    Path(str(files("skimage") / "data" / name)) for name in ("chelsea.png", "coffee.png", "astronaut.png", "rocket.jpg")
+]
 
 
 def resnet18(weights: Mapping[str, np.ndarray]) -> Network:

@@ -23,7 +23,9 @@ class Network:
     """A graph with one float input, to which each call of `op` adds a node."""
 
     def __init__(self, name: str, shape: Sequence[int | str]) -> None:
-        self.graph = helper.make_graph([], "network", [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)], [])
+        self.graph = helper.make_graph(
+            [], "network", [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)], []
+        )
 
     def op(self, op_type: str, *inputs: str | np.ndarray, output: str = "", **attributes: int | Sequence[int]) -> str:
         """Arrays become initializers. A result with an `output` name is one of the graph's outputs."""

@@ -34,7 +34,9 @@ def main() -> None:
     cluster = arguments.scheduler or LocalCluster(host="127.0.0.1", n_workers=2, dashboard_address=None)
     with Client(cluster) as client:
         on_workers = client.scatter(session, broadcast=True)
-        classes = client.gather(client.map(classify, [photo.absolute() for photo in arguments.photos], session=on_workers))
+        classes = client.gather(
+            client.map(classify, [photo.absolute() for photo in arguments.photos], session=on_workers)
+        )
     for photo, index in zip(arguments.photos, classes, strict=True):
         print(f"{photo}: class {index}")
 

@@ -75,8 +75,8 @@ std::vector<Face> detect(const Picture &frame) {
 
 /// The photo at 1 / `zoom` of its size, in the top left corner of a black frame.
 Picture framed(const Picture &photo, float zoom) {
-    const Picture small = resized(photo, std::clamp(int(photo.width / zoom), 1, width),
-                                  std::clamp(int(photo.height / zoom), 1, height));
+    const Picture small =
+        resized(photo, std::clamp(int(photo.width / zoom), 1, width), std::clamp(int(photo.height / zoom), 1, height));
     Picture frame{width, height, 3};
     for (int y = 0; y < small.height; y++) std::copy_n(small.at(0, y), 3 * small.width, frame.at(0, y));
     return frame;
@@ -87,7 +87,8 @@ void draw_box(Picture &photo, int left, int top, int right, int bottom) {
     const int line = 1 + photo.width / 400;
     for (int y = std::max(top, 0); y < std::min(bottom, photo.height); y++)
         for (int x = std::max(left, 0); x < std::min(right, photo.width); x++)
-            if (std::min({x - left, right - 1 - x, y - top, bottom - 1 - y}) < line) std::ranges::copy(green, photo.at(x, y));
+            if (std::min({x - left, right - 1 - x, y - top, bottom - 1 - y}) < line)
+                std::ranges::copy(green, photo.at(x, y));
 }
 
 } // namespace
@@ -97,8 +98,10 @@ int main(int argc, char **argv) try {
     Picture photo = quench::read_picture(argv[1], 3);
     const float zoom = std::max(float(photo.width) / width, float(photo.height) / height);
     for (const Face &face : detect(framed(photo, zoom))) {
-        const int left = face.left * zoom, top = face.top * zoom, right = face.right * zoom, bottom = face.bottom * zoom;
-        std::cout << "face from " << left << ',' << top << " to " << right << ',' << bottom << ", score " << face.score << '\n';
+        const int left = face.left * zoom, top = face.top * zoom, right = face.right * zoom,
+                  bottom = face.bottom * zoom;
+        std::cout << "face from " << left << ',' << top << " to " << right << ',' << bottom << ", score " << face.score
+                  << '\n';
         draw_box(photo, left, top, right, bottom);
     }
     write_png(argv[2], photo);

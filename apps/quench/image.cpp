@@ -9,29 +9,13 @@
 namespace quench {
 namespace {
 
-struct Layout {
-    int channel_axis, row_axis; ///< columns follow rows
-    int channels;
-};
-
-Layout layout_of(const quench_tensor_info &wanted) {
-    const int first = wanted.rank - 3;
-    const bool one_item = first == 0 || (first == 1 && wanted.shape[0] <= 1);
-    if (one_item && (wanted.type == QUENCH_FLOAT32 || wanted.type == QUENCH_UINT8))
-        for (const auto &[channel_axis, row_axis] : {std::pair(first, first + 1), std::pair(first + 2, first)})
-            if (const int64_t channels = wanted.shape[channel_axis]; channels == 1 || channels == 3)
-                return {channel_axis, row_axis, int(channels)};
+ImageAxes axes_of(const quench_tensor_info &wanted) {
+    const auto axes = image_axes(std::vector<int64_t>(wanted.shape, wanted.shape + std::max(wanted.rank, 0)));
+    const bool one_item = wanted.rank == 3 || wanted.shape[0] <= 1;
+    if (axes && one_item && (wanted.type == QUENCH_FLOAT32 || wanted.type == QUENCH_UINT8)) return *axes;
     refuse("input '{}' is {} {}, which an image cannot fill: that takes float32 or uint8, as [1, C, H, W] or "
            "[1, H, W, C] with 1 or 3 channels. Pass a .npy file, or set the shape with --shape",
            wanted.name, facts_of(wanted.type).name, text_of_extents(wanted.shape, wanted.rank).text);
-}
-
-std::vector<float> per_channel(std::vector<float> values, int channels, float usual, std::string_view option) {
-    if (values.size() <= 1) values.resize(channels, values.empty() ? usual : float(values[0]));
-    if (std::ssize(values) != channels)
-        refuse("{} has {} values, but the input has {} channel{}", option, values.size(), channels,
-               channels == 1 ? "" : "s");
-    return values;
 }
 
 Picture fit(Picture picture, int width, int height, double crop, std::vector<std::string> &steps) {
@@ -50,12 +34,11 @@ Picture fit(Picture picture, int width, int height, double crop, std::vector<std
 
 PreparedImage prepare_image(const std::filesystem::path &file, const quench_tensor_info &wanted,
                             const ImageOptions &options) {
-    const auto [channel_axis, row_axis, channels] = layout_of(wanted);
+    const auto [channel_axis, row_axis, channels] = axes_of(wanted);
     const bool bytes = wanted.type == QUENCH_UINT8;
-    if (bytes && !(options.mean.empty() && options.deviation.empty()))
+    if (bytes && !(options.normalization.mean.empty() && options.normalization.deviation.empty()))
         refuse("input '{}' is uint8 and takes pixels as they are; leave out --preset, --mean and --std", wanted.name);
-    const std::vector<float> mean = per_channel(options.mean, channels, 0, "--mean");
-    const std::vector<float> deviation = per_channel(options.deviation, channels, 1, "--std");
+    const auto [mean, deviation, bgr] = options.normalization.for_channels(channels);
 
     const Picture original = read_picture(file, channels);
     std::vector<std::string> steps{fmt::format("{}x{}", original.width, original.height)};
@@ -69,7 +52,7 @@ PreparedImage prepare_image(const std::filesystem::path &file, const quench_tens
     std::vector<float> values(pixels * channels);
     for (size_t pixel = 0; pixel < pixels; pixel++)
         for (int c = 0; c < channels; c++) {
-            const float value = picture.bytes[pixel * channels + (options.bgr ? channels - 1 - c : c)];
+            const float value = picture.bytes[pixel * channels + (bgr ? channels - 1 - c : c)];
             values[planar ? c * pixels + pixel : pixel * channels + c] = (value - mean[c]) / deviation[c];
         }
 
@@ -77,7 +60,7 @@ PreparedImage prepare_image(const std::filesystem::path &file, const quench_tens
     shape[channel_axis] = channels;
     shape[row_axis] = height;
     shape[row_axis + 1] = width;
-    steps.emplace_back(channels == 1 ? "grey" : options.bgr ? "BGR" : "RGB");
+    steps.emplace_back(channels == 1 ? "grey" : bgr ? "BGR" : "RGB");
     if (!bytes)
         steps.push_back(fmt::format("(pixel - [{}]) / [{}]", fmt::join(mean, ", "), fmt::join(deviation, ", ")));
     steps.push_back(fmt::format("as {} [{}]", facts_of(wanted.type).name, fmt::join(shape, ", ")));

@@ -1,16 +1,14 @@
 // How a PNG or JPEG file becomes an input tensor.
 #pragma once
-#include "graph/array.h"
+#include "importer/pixels.h"
 #include "runtime/types.h"
 
 #include <filesystem>
 
 namespace quench {
 
-/// A channel's value is (pixel - mean) / deviation in float32, where a pixel is 0 to 255.
 struct ImageOptions {
-    std::vector<float> mean, deviation; ///< none, one, or one for each channel in the tensor's order
-    bool bgr = false;
+    Normalization normalization;
     /// If not 0, the centre is cut out, with the tensor's proportions, and covers this share of the tighter side.
     /// Otherwise the whole image is stretched.
     double crop = 0;

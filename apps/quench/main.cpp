@@ -32,6 +32,9 @@ void add_import_options(CLI::App &app, Request &request) {
                  [&](const std::string &text) { add_shape(options, text); });
     add_repeated(app, "--bind", "INPUT=FILE", "Makes an input a constant, from a .npy or .pb file",
                  [&](const std::string &text) { request.option_files.push_back(add_binding(options, text)); });
+    add_repeated(app, "--keep", "TENSOR", "Adds a tensor to the outputs",
+                 [&](const std::string &name) { options.kept.push_back(name); });
+    app.add_flag("--integer-outputs", options.integer_outputs, "Drops the DequantizeLinear before outputs");
 }
 
 void add_compile_options(CLI::App &app, Request &request, const std::string &default_target) {
@@ -59,16 +62,36 @@ void add_compile_options(CLI::App &app, Request &request, const std::string &def
 void add_image_options(CLI::App &app, ImageOptions &options) {
     app.option_defaults()->group("Images");
     const auto use_imagenet = [&](const std::string &) {
-        options = {.mean = {123.675F, 116.28F, 103.53F}, .deviation = {58.395F, 57.12F, 57.375F}, .crop = 0.875};
+        options = {{.mean = {123.675F, 116.28F, 103.53F}, .deviation = {58.395F, 57.12F, 57.375F}}, 0.875};
     };
     app.add_option_function<std::string>("--preset", use_imagenet, "The usual crop, mean and deviation of a data set")
         ->type_name("NAME")
         ->check(CLI::IsMember({"imagenet"}));
-    for (CLI::Option *option :
-         {app.add_option("--mean", options.mean, "Subtracted from pixels of 0 to 255; one value, or one a channel"),
-          app.add_option("--std", options.deviation, "Then divides them")->check(CLI::PositiveNumber.description(""))})
+    for (CLI::Option *option : {app.add_option("--mean", options.normalization.mean,
+                                               "Subtracted from pixels of 0 to 255; one value, or one a channel"),
+                                app.add_option("--std", options.normalization.deviation, "Then divides them")
+                                    ->check(CLI::PositiveNumber.description(""))})
         option->type_name("X,...")->delimiter(',')->allow_extra_args(false)->excludes("--preset");
-    app.add_flag("--bgr", options.bgr, "The model wants blue first")->excludes("--preset");
+    app.add_flag("--bgr", options.normalization.bgr, "The model wants blue first")->excludes("--preset");
+}
+
+/// For commands that read no input files, since these options change what the inputs are.
+void add_input_form_options(CLI::App &app, Request &request) {
+    ImportOptions &options = request.compile.import;
+    app.option_defaults()->group("Model");
+    app.add_flag("--integer-inputs", options.integer_inputs, "Drops the QuantizeLinear after inputs");
+    add_image_options(app, request.image);
+
+    static const std::map<std::string, PixelOrder> orders = {
+        {"rgb", PixelOrder::rgb}, {"bgr", PixelOrder::bgr}, {"grey", PixelOrder::grey}};
+    // Options take effect in the order in which they were added, so the normalization is known by now.
+    const auto take_pixels = [&](const std::string &order) {
+        options.pixels = {orders.at(order), request.image.normalization};
+    };
+    CLI::Option *pixels = app.add_option_function<std::string>(
+        "--pixels", take_pixels, "Takes images as interleaved bytes in this order, with a row stride");
+    pixels->type_name("ORDER")->check(CLI::IsMember(orders))->excludes("--integer-inputs");
+    for (const char *name : {"--preset", "--mean", "--std", "--bgr"}) app.get_option(name)->needs(pixels);
 }
 
 void add_threads(CLI::App &app, Request &request) {
@@ -78,6 +101,7 @@ void add_threads(CLI::App &app, Request &request) {
 void define_check(CLI::App &app, Request &request) {
     add_model(app, request);
     add_import_options(app, request);
+    add_input_form_options(app, request);
     app.footer("Example:\n  quench check model.onnx --dim batch=1");
 }
 
@@ -96,8 +120,10 @@ void define_compile(CLI::App &app, Request &request) {
         ->type_name("ARCH")
         ->check(CLI::IsMember({"x86-64", "arm64"}))
         ->excludes("--target");
+    add_input_form_options(app, request);
     app.footer("Examples:\n"
                "  quench compile mobilenet.onnx -o out --dim batch=1\n"
+               "  quench compile mobilenet.onnx -o out --pixels bgr --preset imagenet\n"
                "  quench compile bert.onnx -o out --dim seq=1..512:128 --shared\n"
                "  quench compile yunet.onnx -o out --shape input=1,3,256,320 --arch arm64 --exe");
 }

@@ -96,7 +96,9 @@ def compare(path: Path, inputs: Sequence[Array], allowed: Tolerance, options: Se
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("quench-compare", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        "quench-compare", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("model", type=Path, help="an ONNX file")
     parser.add_argument("inputs", type=Path, nargs="*", help=".npy files, in the model's order")
     parser.add_argument("--max-steps", type=int, default=Tolerance.max_steps, help="for integers (%(default)s)")

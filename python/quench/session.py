@@ -208,7 +208,9 @@ class Session:
                     f"but the model takes {info.dtype} {info.shape}{known}"
                 )
         if found.keys() != self._ranges.keys():
-            raise RunError(f"the inputs and `dims` give {list(found)}, but the free dimensions are {list(self._ranges)}")
+            raise RunError(
+                f"the inputs and `dims` give {list(found)}, but the free dimensions are {list(self._ranges)}"
+            )
         for name, (low, high) in self._ranges.items():
             if not low <= found[name] <= high:
                 raise RunError(f"dimension {name!r} is {found[name]}, outside its range {low}..{high}")

@@ -51,7 +51,8 @@ TEST_CASE("max_rms bounds errors that each pass alone") {
 
 TEST_CASE("types and shapes must be equal") {
     CHECK(compared(scalar(Type::u8, 1), scalar(Type::s8, 1)) == Contains("is uint8 [], expected int8 []"));
-    CHECK(compared(Array::zeros(Type::f32, {2, 3}), Array::zeros(Type::f32, {3, 2})) == Contains("expected float32 [3, 2]"));
+    CHECK(compared(Array::zeros(Type::f32, {2, 3}), Array::zeros(Type::f32, {3, 2})) ==
+          Contains("expected float32 [3, 2]"));
 }
 
 TEST_CASE("every float16 is decoded as the compiler's own type decodes it") {

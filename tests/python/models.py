@@ -14,7 +14,7 @@ SIDE = 20
 
 def from_text(path: Path, text: str, **initializers: np.ndarray) -> Path:
     """Saves a graph in ONNX's text syntax."""
-    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21]> ' + text)
+    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]> ' + text)
     model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in initializers.items())
     path.parent.mkdir(parents=True, exist_ok=True)
     onnx.save(model, path)

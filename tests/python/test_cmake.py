@@ -58,7 +58,12 @@ def configure(folder: Path, arguments: str, toolchain: str = "", status: int = 0
         find_package(Quench REQUIRED)
         quench_add_model(net {arguments})
     """)
-    options = ["--toolchain", folder / "toolchain.cmake", f"-DCMAKE_PREFIX_PATH={BUILD}", f"-DQUENCH_EXECUTABLE={QUENCH}"]
+    options = [
+        "--toolchain",
+        folder / "toolchain.cmake",
+        f"-DCMAKE_PREFIX_PATH={BUILD}",
+        f"-DQUENCH_EXECUTABLE={QUENCH}",
+    ]
     return " ".join(call("cmake", "-S", folder, "-B", folder / "build", "-G", "Ninja", *options, status=status).split())
 
 

@@ -75,7 +75,9 @@ def test_run_binds_an_input_that_decides_a_rank(tmp_path: Path) -> None:
 
     np.save(tmp_path / "x.npy", x)
     np.save(tmp_path / "axes.npy", [1])
-    assert "y: float32 [2]  3 12" in call(QUENCH, "run", model, tmp_path / "x.npy", "--bind", f"axes={tmp_path}/axes.npy")
+    assert "y: float32 [2]  3 12" in call(
+        QUENCH, "run", model, tmp_path / "x.npy", "--bind", f"axes={tmp_path}/axes.npy"
+    )
 
 
 def test_verify_judges_each_case_and_carries_on(tmp_path: Path) -> None:

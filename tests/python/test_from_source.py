@@ -61,5 +61,7 @@ def test_wheel_in_a_clean_environment(url: str, tmp_path: Path) -> None:
 
     project = Consumer(tmp_path)
     project.check("-GNinja", f"-DQuench_DIR={package}")
-    script = "import numpy, quench, sys; print(quench.compile(sys.argv[1]).run(None, {'x': numpy.ones((1, 2), 'f')})[0])"
+    script = (
+        "import numpy, quench, sys; print(quench.compile(sys.argv[1]).run(None, {'x': numpy.ones((1, 2), 'f')})[0])"
+    )
     assert call(scripts / "python", "-c", script, project.models / "shift.onnx", env=clean).strip() == "[[11. 21.]]"
