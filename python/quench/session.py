@@ -69,7 +69,9 @@ class _Frame:
 
 def _address_of(array: Array) -> int:
     # Several times quicker than array.ctypes, but only for arrays that can be written to.
-    return ctypes.addressof(_NO_BYTES.from_buffer(array)) if array.flags.writeable else array.ctypes.data
+    if array.flags.writeable:
+        return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type, unused-ignore]
+    return array.ctypes.data
 
 
 def _text(name: bytes) -> str:

@@ -54,7 +54,7 @@ def test_integer_inputs_and_outputs(form: Form, tmp_path: Path) -> None:
     model = models.classifier(tmp_path / "model.onnx", form)
     session = compiled(model, "--integer-inputs --integer-outputs")
     (x,), (y,) = session.get_inputs(), session.get_outputs()
-    assert (x.name, y.name, x.dtype) == ("image", "scores", np.int8 if form == "qdq" else np.uint8)
+    assert (x.name, y.name, x.dtype.name) == ("image", "scores", "int8" if form == "qdq" else "uint8")
 
     image = models.noise(2, 3, models.SIDE, models.SIDE, seed=1)
     limits = np.iinfo(x.dtype)
@@ -104,7 +104,8 @@ def test_the_first_layer_that_differs_is_named(tmp_path: Path) -> None:
         sum = com.microsoft.QLinearAdd(same, one, zero, same, one, zero, tiny, zero)
         y = Identity(sum)
     }"""
-    scalars = {"one": np.array(1, np.float32), "tiny": np.array(1e-9, np.float32), "zero": np.array(0, np.uint8)}
-    report = compare(models.from_text(tmp_path / "m.onnx", text, **scalars), np.full(64, 200, np.uint8), status=1)
+    one, tiny, zero = np.array(1, np.float32), np.array(1e-9, np.float32), np.array(0, np.uint8)
+    model = models.from_text(tmp_path / "m.onnx", text, one=one, tiny=tiny, zero=zero)
+    report = compare(model, np.full(64, 200, np.uint8), status=1)
     assert "1 layers agree, and then tensor 'sum'" in report
     assert "64 of 64 elements differ; the worst, at [0], is 255, expected 0" in report

@@ -9,7 +9,7 @@ int main(void) {
     const float x[2] = {1, 2};
     float shifted[2];
     float scaled[2];
-    const shift_dims dims = {.N = 1};
+    const shift_dims dims = {.n = 1};
     const shift_inputs inputs = {.x = x};
     const shift_outputs outputs = {.y = shifted};
     if (shift_run(&dims, &inputs, &outputs, workspace, sizeof workspace, NULL) != QUENCH_OK) return 1;
