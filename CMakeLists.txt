@@ -28,6 +28,7 @@ function(quench_add_component name)
 endfunction()
 
 add_subdirectory(graph)
+add_subdirectory(generators)
 add_subdirectory(schedules)
 add_subdirectory(importer)
 add_subdirectory(compiler)

@@ -1,0 +1,111 @@
+#include "compiler/kernels/packing.h"
+
+#include "generators/winograd.h"
+
+namespace quench {
+namespace {
+
+/// The element, or 0 outside the tensor.
+Formula element_or_zero(Tensor tensor, std::vector<Dim> at) {
+    Formula inside = literal(Type::boolean, true);
+    for (int axis = 0; axis < tensor.rank(); axis++) {
+        const Dim last = tensor.shape()[axis] - 1;
+        inside = inside & (Formula(at[axis]) >= 0) & (Formula(at[axis]) <= Formula(last));
+        at[axis] = min(max(at[axis], 0), last);
+    }
+    return select(inside, tensor(at), literal(tensor.type(), 0));
+}
+
+/// A tensor of shape [batch..., channels / lanes, middle..., lanes, group].
+Tensor pack(Graph &graph, const ProductPlan &plan, Type type, const Shape &batch, const Shape &middle,
+            const std::function<Formula(std::vector<Dim> batch, const Dim &channel, std::vector<Dim> middle, const Dim &place)> &weight) {
+    Shape shape = batch;
+    shape.push_back(floor_div(plan.channels, plan.spec.lanes));
+    shape.insert(shape.end(), middle.begin(), middle.end());
+    shape.insert(shape.end(), {plan.spec.lanes, plan.spec.group});
+    return graph.map(shape, [&](const std::vector<Dim> &at) {
+        const auto vector = at.begin() + int(batch.size());
+        return cast(type, weight({at.begin(), vector}, *vector * plan.spec.lanes + at.end()[-2], {vector + 1, at.end() - 2}, at.back()));
+    });
+}
+
+Tensor pack_direct(Graph &graph, const Product &product, const ProductPlan &plan, Type type) {
+    const ProductSpec &spec = plan.spec;
+    const Shape &shape = product.weights.shape();
+    const auto outputs = shape.begin() + product.batch_axes;
+    Shape middle(outputs + 2, shape.end() - (spec.row_pitch != 0 ? 1 : 0));
+    middle.push_back(floor_div(spec.depth, spec.group));
+    const auto weight = [&](std::vector<Dim> at, const Dim &channel, std::vector<Dim> taps, const Dim &place) {
+        Dim input = taps.back() * spec.group + place;
+        taps.pop_back();
+        if (spec.row_pitch != 0) {
+            taps.push_back(floor_div(input, spec.row_pitch));
+            input = mod(input, spec.row_pitch);
+        } else if (product.groups > 1) {
+            const Dim group = floor_div(channel, floor_div(outputs[0], product.groups));
+            input = input + spec.first_channel.substitute({{plan.channel.text(), channel}}) - group * outputs[1];
+        }
+        at.insert(at.end(), {channel, input});
+        at.insert(at.end(), taps.begin(), taps.end());
+        return element_or_zero(product.weights, at);
+    };
+    return pack(graph, plan, type, {shape.begin(), outputs}, middle, weight);
+}
+
+Tensor pack_depthwise(Graph &graph, const Product &product, const ProductPlan &plan, Type type) {
+    const ProductSpec &spec = plan.spec;
+    return pack(graph, plan, type, {}, {spec.rows, spec.row_steps(), spec.pixels[0].window.taps},
+                [&](const auto &, const Dim &channel, const std::vector<Dim> &at, const Dim &place) {
+                    const Dim row = at[1] * spec.group + place - at[0] * spec.pixels[1].window.stride;
+                    return element_or_zero(product.weights, {channel, 0, row, at[2]});
+                });
+}
+
+Tensor pack_winograd(Graph &graph, const Product &product, const ProductPlan &plan) {
+    std::vector<int> entries;
+    for (const auto &row : winograd_weight_matrix) entries.insert(entries.end(), std::begin(row), std::end(row));
+    const Tensor matrix = graph.constant(Array::of(Type::s16, {6, 3}, entries));
+    const auto transform = [&](const Dim &i, const std::function<Formula(const Dim &)> &tap) {
+        Formula sum = literal(Type::s16, 0);
+        for (int k = 0; k < 3; k++) sum = sum + matrix(std::vector<Dim>{i, k}) * tap(k);
+        return sum;
+    };
+    const Tensor across = graph.map({plan.channels, 3, 6, plan.spec.depth}, [&](const std::vector<Dim> &at) {
+        return transform(at[2], [&](const Dim &x) { return cast(Type::s16, element_or_zero(product.weights, {at[0], at[3], at[1], x})); });
+    });
+    across.value(); // once, rather than for each of its six uses
+    const Tensor packed = pack(graph, plan, Type::s16, {}, {6, 6, floor_div(plan.spec.depth, plan.spec.group)},
+                [&](const auto &, const Dim &channel, const std::vector<Dim> &at, const Dim &place) {
+                    return transform(at[0], [&](const Dim &y) { return across(std::vector{channel, y, at[1], at[2] * plan.spec.group + place}); });
+                });
+    packed.value();
+    across->value.reset();
+    return packed;
+}
+
+} // namespace
+
+Tensor pack_weights(Graph &graph, const Product &product, const ProductPlan &plan, Type type) {
+    switch (plan.spec.algorithm) {
+    case ProductSpec::Algorithm::depthwise: return pack_depthwise(graph, product, plan, type);
+    case ProductSpec::Algorithm::winograd: return pack_winograd(graph, product, plan);
+    case ProductSpec::Algorithm::direct: break;
+    }
+    return pack_direct(graph, product, plan, type);
+}
+
+Tensor pack_bias(Graph &graph, const Product &product, const ProductPlan &plan) {
+    const Type type = plan.spec.factor_type == Type::f32 ? Type::f32 : Type::s32;
+    const Shape &shape = product.weights.shape();
+    return graph.map({plan.channels}, [&](const std::vector<Dim> &at) {
+        const Dim channel = min(at[0], shape[product.batch_axes] - 1);
+        Formula bias = product.bias ? product.bias(std::vector{channel}) : literal(type, 0);
+        if (plan.spec.factor_type != Type::s8) return bias;
+        return bias + 128 * reduce(Op::sum, {shape.begin() + 1, shape.end()}, [&](std::vector<Dim> taps) {
+            taps.insert(taps.begin(), channel);
+            return cast(type, product.weights(taps));
+        });
+    });
+}
+
+} // namespace quench

@@ -1,0 +1,142 @@
+#include "compiler/kernels/product_plan.h"
+
+#include "compiler/kernels/packing.h"
+#include "generators/winograd.h"
+
+namespace quench {
+namespace {
+
+using Algorithm = ProductSpec::Algorithm;
+
+Type factor_type_of(const Product &product, const Target &target) {
+    if (product.input.type() == Type::f32) return Type::f32;
+    if (target.multiply == Multiply::mixed_bytes) return Type::u8;
+    // One bias makes up for signed factors, so it cannot serve a batch of different matrices.
+    return target.multiply == Multiply::signed_bytes && product.batch_axes == 0 ? Type::s8 : Type::s16;
+}
+
+/// Whether the last of `count` outputs, or the first, reads outside the input.
+bool reaches_outside(const PixelAxis &axis, const Dim &count, int64_t taps) {
+    const Window &window = axis.window;
+    const Dim reach = (count - 1) * window.stride + (taps - 1) * window.dilation + 1 - window.pad;
+    return !provably_at_most(window.pad, 0) || !provably_at_most(reach, axis.input_extent);
+}
+
+/// The pixel axes, from the last to the first, with the output's extent along each.
+std::pair<std::vector<PixelAxis>, Shape> pixel_axes(const Product &product, const Shape &output, const Storage &input) {
+    std::vector<PixelAxis> axes;
+    Shape extents;
+    for (int axis = int(output.size()); axis-- > 0;) {
+        if (axis == product.channel_axis) continue;
+        const size_t taken = axes.size(), windows = product.windows.size();
+        PixelAxis pixels{product.input.shape()[axis], input.strides[axis], taken < windows ? product.windows[windows - 1 - taken] : Window{}};
+        pixels.is_padded = taken < windows && reaches_outside(pixels, output[axis], pixels.window.taps);
+        axes.push_back(pixels);
+        extents.push_back(output[axis]);
+    }
+    return {axes, extents};
+}
+
+bool sums_suit_winograd(const Array &weights) {
+    const std::span<const int8_t> all = weights.as<int8_t>();
+    const size_t length = all.size() / weights.shape[0];
+    for (size_t first = 0; first < all.size(); first += length) {
+        int64_t positive = 0, negative = 0;
+        for (const int8_t weight : all.subspan(first, length)) (weight > 0 ? positive : negative) += std::abs(weight);
+        if (255 * std::max(positive, negative) >= winograd_sum_limit) return false;
+    }
+    return true;
+}
+
+bool allows_winograd(const Product &product) {
+    const auto is_plain_3 = [](const Window &window) { return window.taps == 3 && window.stride == 1 && window.dilation == 1; };
+    return product.input.type() == Type::u8 && product.groups == 1 && product.batch_axes == 0 && product.windows.size() == 2 &&
+           std::ranges::all_of(product.windows, is_plain_3) && product.weights.is_constant();
+}
+
+/// Gives each vector of output channels the run of input channels that its groups read.
+void plan_groups(ProductPlan &plan, int64_t groups, int64_t inputs, int64_t outputs) {
+    ProductSpec &spec = plan.spec;
+    // In float, where 0 times another group's infinity is NaN, each lane reads its own group's channels instead.
+    const int64_t block = outputs % spec.lanes == 0 ? outputs : spec.factor_type == Type::f32 ? 1 : spec.lanes;
+    int64_t spanned = 1;
+    for (int64_t first = 0; first < groups * outputs; first += block) {
+        spanned = std::max(spanned, (std::min(first + block, groups * outputs) - 1) / outputs - first / outputs + 1);
+    }
+    spec.first_channel = min(floor_div(floor_div(plan.channel, block) * block, outputs), groups - spanned) * inputs;
+    spec.group_channels = block == 1 ? 0 : block;
+    spec.depth = spanned * inputs;
+}
+
+} // namespace
+
+bool reads_input_in_place(const Product &product, const Storage &input, const Target &target) {
+    const Dim &channels = product.input.shape()[product.channel_axis];
+    if (channels != 1 && input.strides[product.channel_axis] != 1) return false;
+    const bool is_unstaged = product.windows.empty() && factor_type_of(product, target) == product.input.type();
+    const int64_t read_at_once = is_unstaged ? 4 / size_of(product.input.type()) : 64;
+    return input.is_roomy() || (product.groups == 1 && mod(channels, read_at_once) == 0);
+}
+
+ProductPlan plan_product(Graph &graph, const Product &product, const Shape &output, const Storage &input,
+                         const Target &target, bool optimize_size, KnobSetter &knob) {
+    const Dim &outputs = output[product.channel_axis], &inputs = product.input.shape()[product.channel_axis];
+    ProductPlan plan;
+    ProductSpec &spec = plan.spec;
+    Shape extents;
+    std::tie(spec.pixels, extents) = pixel_axes(product, output, input);
+    spec.lanes = target.lanes();
+    spec.padding = product.padding;
+    spec.factor_type = factor_type_of(product, target);
+    spec.depth = inputs;
+    plan.channels = round_up(outputs, int64_t(outputs.constant() ? 1 : 4) * spec.lanes);
+    plan.channel = Dim::index(plan.channels);
+
+    if (product.groups > 1 && outputs == product.groups && inputs == product.groups && product.windows.size() == 2 &&
+        spec.pixels[1].window.dilation == 1) {
+        spec.algorithm = Algorithm::depthwise;
+    } else if (allows_winograd(product) && !optimize_size) {
+        const bool pays = winograd_pays(target, extents[0].typical(), extents[1].typical(), inputs.typical(), outputs.typical());
+        if (knob("winograd", pays, 0, 1) != 0 && knob("winograd", pays, 0, sums_suit_winograd(product.weights.value())) != 0) {
+            spec.algorithm = Algorithm::winograd;
+            spec.factor_type = Type::s16;
+        }
+    }
+    spec.group = 4 / size_of(spec.factor_type);
+
+    if (spec.algorithm == Algorithm::depthwise) {
+        PixelAxis &down = spec.pixels[1];
+        const int64_t taps = down.window.taps, slots = (taps + spec.group - 1) / spec.group * spec.group;
+        spec.rows = taps + down.window.stride <= slots && extents[1] != 1 ? 2 : 1;
+        down.is_padded = reaches_outside(down, round_up(extents[1], spec.rows), slots);
+        spec.depth = 1;
+    } else if (spec.algorithm == Algorithm::winograd) {
+        spec.pixels[0].is_padded = spec.pixels[1].is_padded = true;
+    } else if (product.groups > 1) {
+        plan_groups(plan, product.groups, inputs.typical() / product.groups, outputs.typical() / product.groups);
+    } else if (!product.windows.empty() && inputs.constant() && inputs.typical() < 16) {
+        const PixelAxis &across = spec.pixels[0];
+        if (across.window.taps > 1 && across.window.dilation == 1 && across.input_stride == inputs && provably_at_most(0, across.window.pad)) {
+            spec.row_pitch = inputs.typical();
+            spec.depth = inputs * across.window.taps;
+        }
+    }
+    if (spec.algorithm != Algorithm::depthwise) spec.depth = round_up(spec.depth, spec.group);
+
+    // Widening weights as they are loaded costs less than fetching twice the bytes, if few pixels share them.
+    Type weight_type = spec.factor_type == Type::u8 ? Type::s8 : spec.factor_type;
+    if (weight_type == Type::s16 && spec.algorithm != Algorithm::winograd &&
+        knob("wide_weights", element_count(extents).typical() > 16, 0, !optimize_size) == 0) {
+        weight_type = Type::s8;
+    }
+    plan.weights = pack_weights(graph, product, plan, weight_type);
+    plan.bias = pack_bias(graph, product, plan);
+
+    const std::vector<Dim> strides = dense_strides(plan.weights.shape());
+    for (int axis = 0; axis < product.batch_axes; axis++) {
+        if (product.weights.shape()[axis] != 1) spec.pixels[spec.pixels.size() - 1 - axis].weights_stride = strides[axis];
+    }
+    return plan;
+}
+
+} // namespace quench

@@ -1,0 +1,240 @@
+// Gives every tensor a place, and lists the calls that fill them.
+//
+// Copies are avoided three ways: a move that strides can express is a view of its source; a part of a concatenation
+// is computed inside the whole; and an output is computed in the caller's buffer.
+#include "compiler/kernels/kernel_list.h"
+#include "compiler/passes/passes.h"
+#include "graph/error.h"
+#include "graph/rewrite.h"
+
+namespace quench {
+namespace {
+
+using Space = Location::Space;
+
+class Selector {
+public:
+    Selector(Graph &graph, const Target &target, const ScheduleOptions &options)
+        : graph_(graph), target_(target), options_(options),
+          kernels_(program_, target, options, [this](Tensor tensor) { return storage_of(tensor); }) {}
+
+    Program run() {
+        const std::vector<Node *> nodes = graph_.live_nodes();
+        for (int i = 0; i < int(graph_.inputs.size()); i++) {
+            const Tensor input = graph_.inputs[i].tensor;
+            placed_[input.node()] = {{Space::input, i}, dense_strides(input.shape())};
+        }
+        for (int i = int(graph_.outputs.size()); i-- > 0;) output_index_[graph_.outputs[i].tensor.node()] = i;
+        for (Node *node : nodes) note_wishes_of(*node);
+        for (Node *node : nodes) {
+            if (!node->is_constant) storage_of(Tensor(node));
+        }
+        for (int i = 0; i < int(graph_.outputs.size()); i++) copy(graph_.outputs[i].tensor, output_storage(i));
+        return std::move(program_);
+    }
+
+private:
+    struct Part {
+        Node *whole;
+        Dim start;
+    };
+
+    Storage output_storage(int index) const { return {{Space::output, index}, dense_strides(graph_.outputs[index].tensor.shape())}; }
+
+    /// Whether a shape is known before the run starts.
+    bool is_known_early(const Shape &shape) const {
+        return std::ranges::all_of(element_count(shape).variables(), [&](const Dim &symbol) {
+            return std::ranges::find(graph_.free_dims, symbol, &FreeDim::symbol) != graph_.free_dims.end();
+        });
+    }
+
+    void note_wishes_of(Node &node) {
+        if (const auto *map = std::get_if<Map>(&node.definition); map && map->product) {
+            wanted_innermost_.try_emplace(map->product->input.node(), map->product->channel_axis);
+        } else if (const auto *routine = std::get_if<Routine>(&node.definition)) {
+            for (const Tensor &input : routine->inputs) wanted_innermost_.try_emplace(input.node(), -1);
+        } else if (const auto *concat = std::get_if<Concat>(&node.definition); concat && is_known_early(node.shape)) {
+            Dim start = 0;
+            for (const Tensor &part : concat->parts) {
+                parts_.try_emplace(part.node(), Part{&node, start});
+                start = start + part.shape()[concat->axis];
+            }
+        }
+    }
+
+    Storage storage_of(Tensor tensor) {
+        if (const auto found = placed_.find(tensor.node()); found != placed_.end()) return found->second;
+        graph_.origins = tensor->origins;
+        if (!tensor.is_constant()) {
+            Storage storage = std::visit([&](const auto &definition) { return lower(tensor, definition); }, tensor->definition);
+            return placed_[tensor.node()] = std::move(storage);
+        }
+        tensor.value();
+        program_.constants.push_back(tensor->value);
+        return placed_[tensor.node()] = {{Space::constant, int(program_.constants.size()) - 1}, dense_strides(tensor.shape())};
+    }
+
+    Storage allocate(Type type, const Shape &shape, int innermost = -1) {
+        program_.buffers.push_back(element_count(shape) * size_of(type));
+        return {{Space::workspace, int(program_.buffers.size()) - 1}, dense_strides(shape, innermost)};
+    }
+
+    /// Where a tensor is needed in the end, if it is an output or a part. `innermost` is the axis it would like inside.
+    std::optional<Storage> destination_of(Node *node, int innermost) {
+        if (const auto output = output_index_.find(node); output != output_index_.end()) return output_storage(output->second);
+        const auto part = parts_.find(node);
+        if (part == parts_.end()) return {};
+        const Storage whole = place_whole(part->second.whole, innermost);
+        return whole.shifted(part->second.start * whole.strides[std::get<Concat>(part->second.whole->definition).axis], node->type);
+    }
+
+    Storage place(Node *node, int innermost) {
+        if (const auto wanted = wanted_innermost_.find(node); wanted != wanted_innermost_.end()) innermost = wanted->second;
+        const std::optional<Storage> destination = destination_of(node, innermost);
+        return destination ? *destination : allocate(node->type, node->shape, innermost);
+    }
+
+    Storage place_whole(Node *concat, int innermost) {
+        if (!wholes_.contains(concat)) wholes_.emplace(concat, place(concat, innermost));
+        return wholes_.at(concat);
+    }
+
+    Storage copy(Tensor tensor, const Storage &to) {
+        if (same_place(storage_of(tensor), to, tensor.shape()) || element_count(tensor.shape()) == 0) return to;
+        graph_.origins = tensor->origins;
+        kernels_.add_map(*graph_.map(tensor.shape(), [&](const std::vector<Dim> &at) { return tensor(at); }).node(), to);
+        return to;
+    }
+
+    std::optional<Dim> address_of(const Formula &load) {
+        std::vector<Dim> at;
+        for (const Formula &index : load->operands) {
+            const std::optional<Dim> dim = index.dim();
+            if (!dim) return {};
+            at.push_back(*dim);
+        }
+        return storage_of(Tensor(load->tensor)).address(at);
+    }
+
+    std::optional<Storage> view_of(Tensor tensor, const Map &map) {
+        std::optional<Dim> offset = map.formula->tensor ? address_of(map.formula) : std::nullopt;
+        if (!offset) return {};
+        Storage view = storage_of(Tensor(map.formula->tensor));
+        view.strides.clear();
+        for (const Dim &index : map.indices) {
+            const std::optional<Dim> stride = stride_along(*offset, index);
+            const auto is_index = [](const Dim &variable) { return variable.atom()->has_index; };
+            if (!stride || !provably_at_most(0, *stride) || std::ranges::any_of(stride->variables(), is_index)) return {};
+            view.strides.push_back(*stride);
+            offset = *offset - *stride * index;
+        }
+        return view.shifted(*offset, tensor.type());
+    }
+
+    /// The axis along which the largest operand of a map is contiguous, or -1 to stay row-major.
+    int natural_innermost(const Map &map, const Shape &shape) {
+        std::vector<Formula> loads = parts_of(map.formula, Op::load);
+        std::erase_if(loads, [](const Formula &load) { return load->tensor->is_constant; });
+        const auto largest = std::ranges::max_element(loads, {}, [](const Formula &load) { return element_count(load->tensor->shape).typical(); });
+        const std::optional<Dim> address = largest == loads.end() ? std::nullopt : address_of(*largest);
+        for (int axis = int(shape.size()); address && axis-- > 0;) {
+            if (shape[axis].typical() >= 4 && typical_stride(*address, map.indices[axis]) == 1) return axis;
+        }
+        return -1;
+    }
+
+    Storage lower(Tensor tensor, const Map &map) {
+        if (element_count(tensor.shape()) == 0) return place(tensor.node(), -1);
+        if (map.product) return lower_product(tensor, *map.product);
+        if (const std::optional<Storage> view = view_of(tensor, map)) return *view;
+        Storage storage = place(tensor.node(), natural_innermost(map, tensor.shape()));
+        kernels_.add_map(*tensor.node(), storage);
+        return storage;
+    }
+
+    Storage lower_product(Tensor tensor, const Product &product) {
+        const int axis = product.channel_axis;
+        Storage input = storage_of(product.input);
+        if (!reads_input_in_place(product, input, target_)) {
+            const auto [entry, is_new] = channels_last_.try_emplace({product.input.node(), axis});
+            if (is_new) entry->second = copy(product.input, allocate(product.input.type(), product.input.shape(), axis));
+            input = entry->second;
+        }
+        graph_.origins = tensor->origins;
+        KnobSetter knob(kernels_.choice_for(*tensor.node()).knobs);
+        const ProductPlan plan = plan_product(graph_, product, tensor.shape(), input, target_, options_.optimize_size, knob);
+        for (const Tensor packed : {plan.weights, plan.bias}) {
+            // Not even as a view: kernels count on the packed order.
+            if (packed.is_constant()) continue;
+            kernels_.add_map(*packed.node(), placed_[packed.node()] = allocate(packed.type(), packed.shape()));
+        }
+
+        Shape padded = tensor.shape();
+        padded[axis] = plan.channels;
+        std::optional<Storage> output = padded == tensor.shape() ? destination_of(tensor.node(), axis) : std::nullopt;
+        if (!output || output->strides[axis] != 1) output = allocate(tensor.type(), padded, axis);
+        kernels_.add_product(*tensor.node(), plan, input, *output, knob);
+        return *output;
+    }
+
+    Storage lower(Tensor tensor, const Concat &concat) {
+        const Tensor first = concat.parts.front();
+        int innermost = -1;
+        for (int axis = 0; axis < first.rank(); axis++) {
+            if (first.shape()[axis].typical() >= 4 && storage_of(first).strides[axis] == 1) innermost = axis;
+        }
+        Storage whole = place_whole(tensor.node(), innermost);
+        Dim start = 0;
+        for (const Tensor &part : concat.parts) {
+            copy(part, whole.shifted(start * whole.strides[concat.axis], tensor.type()));
+            start = start + part.shape()[concat.axis];
+        }
+        return whole;
+    }
+
+    Storage lower(Tensor tensor, const Routine &routine) {
+        Call call{Call::RunRoutine{routine.name}, {}, routine.scalars, element_count(tensor.shape()), tensor->origins};
+        for (const Tensor &input : routine.inputs) {
+            const Storage storage = storage_of(input);
+            const bool is_dense = same_strides(storage.strides, dense_strides(input.shape()), input.shape());
+            call.buffers.push_back((is_dense ? storage : copy(input, allocate(input.type(), input.shape()))).location);
+        }
+        Storage output = allocate(tensor.type(), tensor.shape());
+        call.buffers.push_back(output.location);
+        call.buffers.push_back(allocate(Type::u8, {routine.scratch_bytes}).location);
+        program_.calls.push_back(std::move(call));
+        return output;
+    }
+
+    Storage lower(Tensor tensor, const Extent &extent) {
+        return inspect(Call::SetExtent{extent.symbol, extent.bound}, extent.count, tensor);
+    }
+    Storage lower(Tensor tensor, const Check &check) { return inspect(Call::CheckTrue{}, check.condition, tensor); }
+
+    Storage inspect(decltype(Call::action) action, Tensor scalar, Tensor node) {
+        Storage storage = storage_of(scalar);
+        program_.calls.push_back({std::move(action), {storage.location}, {}, 1, node->origins});
+        return storage;
+    }
+
+    static Storage lower(Tensor /*tensor*/, const auto & /*definition*/) { internal_error("an input or constant has no place"); }
+
+    Graph &graph_;
+    const Target &target_;
+    const ScheduleOptions &options_;
+    Program program_;
+    KernelList kernels_;
+    std::map<Node *, int> output_index_, wanted_innermost_;
+    std::map<Node *, Part> parts_;
+    std::map<Node *, Storage> placed_, wholes_;
+    std::map<std::pair<Node *, int>, Storage> channels_last_;
+};
+
+} // namespace
+
+Program select_kernels(Graph &graph, const Target &target, const ScheduleOptions &options) {
+    run_passes(graph, options.fuse);
+    return Selector(graph, target, options).run();
+}
+
+} // namespace quench

@@ -1,0 +1,27 @@
+// Where a tensor's elements lie.
+#pragma once
+#include "compiler/program.h"
+
+namespace quench {
+
+struct Storage {
+    Location location;
+    std::vector<Dim> strides; ///< in elements, for each axis; never negative
+
+    /// Whether reading `overread_bytes` past the end is safe.
+    bool is_roomy() const { return location.space == Location::Space::workspace || location.space == Location::Space::constant; }
+    /// The same, starting `elements` later.
+    Storage shifted(const Dim &elements, Type type) const;
+    /// The elements from the first to the last that may be read.
+    Dim readable(const Shape &shape, Type type) const;
+    Dim address(const std::vector<Dim> &indices) const;
+};
+
+/// Whether both put every element of `shape` in the same place.
+bool same_place(const Storage &a, const Storage &b, const Shape &shape);
+bool same_strides(const std::vector<Dim> &a, const std::vector<Dim> &b, const Shape &shape);
+
+/// Dense strides: row-major, but with the axis `innermost` moved to the end. -1 leaves the last axis there.
+std::vector<Dim> dense_strides(const Shape &shape, int innermost = -1);
+
+} // namespace quench

@@ -1,0 +1,19 @@
+#include "compiler/passes/inliner.h"
+#include "compiler/passes/passes.h"
+
+#include <ranges>
+
+namespace quench {
+
+void fuse_elementwise(Graph &graph) {
+    Inliner inliner(graph);
+    // Last to first, so that the branches of x * f(x) have met by the time x is looked at.
+    for (Node *node : inliner.nodes() | std::views::reverse) {
+        const Map *map = plain_map(node);
+        Node *reader = inliner.sole_reader(node);
+        if (!map || node->is_constant || !reader || has_reduction(map->formula)) continue;
+        if (plain_map(reader) && reads_in_place(node, reader)) inliner.inline_into(node, reader);
+    }
+}
+
+} // namespace quench

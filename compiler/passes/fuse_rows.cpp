@@ -1,0 +1,115 @@
+#include "compiler/passes/inliner.h"
+#include "compiler/passes/passes.h"
+#include "graph/rewrite.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace quench {
+namespace {
+
+/// Shorter rows leave vectors empty, so their steps do better as kernels of their own.
+constexpr int64_t shortest_row = 16;
+/// A formula this cheap, such as dequantization, is quicker to repeat than to store.
+constexpr int cheap = 4;
+
+/// The indices of a load, by name, or nothing if one depends on data.
+std::optional<std::map<std::string, Dim>> indices_in(std::span<const Formula> positions) {
+    std::map<std::string, Dim> indices;
+    for (const Formula &position : positions) {
+        const std::optional<Dim> dim = position.dim();
+        if (!dim) return {};
+        for (const Dim &variable : dim->variables()) {
+            if (variable.atom()->has_index) indices.emplace(variable.atom()->text, variable);
+        }
+    }
+    return indices;
+}
+
+/// Whether these positions name the reader's row: they use just its first indices, and leave a long enough rest.
+bool names_a_row(std::span<const Formula> positions, const Node *reader) {
+    auto unmatched = indices_in(positions);
+    if (!unmatched) return false;
+    const std::vector<Dim> &indices = std::get<Map>(reader->definition).indices;
+    size_t axis = 0;
+    for (; axis < indices.size() && !unmatched->empty(); axis++) {
+        if (indices[axis].atom() && unmatched->erase(indices[axis].atom()->text) == 0) return false;
+    }
+    const Shape rest(reader->shape.begin() + int(axis), reader->shape.end());
+    return unmatched->empty() && element_count(rest).typical() >= shortest_row;
+}
+
+Formula row_of(const Formula &element, std::vector<Dim> indices) {
+    return Formula(Operation{.op = Op::row, .type = element.type(), .operands = {element}, .dims = std::move(indices)});
+}
+
+Formula pick(const Formula &row, Indices position) {
+    position.insert(position.begin(), row);
+    return Formula(Operation{.op = Op::pick, .type = row.type(), .operands = std::move(position)});
+}
+
+void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Formula &load) {
+    const Map &map = std::get<Map>(producer->definition), &reading = std::get<Map>(reader->definition);
+    const auto used = indices_in(load->operands);
+    if (!used) return;
+    Dim visits = 1;
+    for (const auto &[name, index] : *used) visits = visits * index.atom()->a;
+    if (visits.typical() > element_count(producer->shape).typical()) return;
+
+    const auto own = size_t(std::ranges::count_if(reading.indices, [](const Dim &index) { return index.atom(); }));
+    const auto shared = size_t(std::ranges::count_if(
+        reading.indices, [&](const Dim &index) { return index.atom() && used->contains(index.atom()->text); }));
+    if (shared == own) {
+        // Under another reduction, or reordered, a reduction would lose its vectors.
+        if (!has_reduction(map.formula) || (used->size() == own && element_count(reader->shape) == element_count(producer->shape) &&
+                                            std::ranges::all_of(load->operands, [](const Formula &index) {
+                                                return index.number() || index->dims[0].atom();
+                                            }))) {
+            inliner.inline_into(producer, reader);
+        }
+    } else if (names_a_row(load->operands, reader) && (shared > 0 || has_reduction(map.formula) || has_reduction(reading.formula))) {
+        inliner.replace_loads(producer, reader, [&](const Formula &) {
+            return pick(row_of(substitute(map.formula, map.indices, load->operands), {}), {});
+        });
+    }
+}
+
+/// For a reader that passes over the same row several times.
+void fuse_row_loads(Inliner &inliner, Node *producer, Node *reader, const std::vector<Formula> &loads) {
+    const Map &map = std::get<Map>(producer->definition);
+    if (producer->shape.empty() || has_reduction(map.formula)) return;
+    const auto row_name = [](const Formula &load) { return std::span(load->operands).first(load->operands.size() - 1); };
+    const auto in_the_row = [&](const Formula &load) {
+        const auto hash = [](const Formula &index) { return index->hash; };
+        return load->operands.back().dim() && std::ranges::equal(row_name(load), row_name(loads[0]), {}, hash, hash);
+    };
+    const Dim along = Dim::index(producer->shape.back());
+    if (!along.atom() || !std::ranges::all_of(loads, in_the_row) || !names_a_row(row_name(loads[0]), reader)) return;
+    Indices position = loads[0]->operands;
+    position.back() = along;
+    const Formula row = row_of(substitute(map.formula, map.indices, position), {along});
+    inliner.replace_loads(producer, reader, [&](const Formula &load) { return pick(row, {load->operands.back()}); });
+}
+
+} // namespace
+
+void fuse_rows(Graph &graph) {
+    Inliner inliner(graph);
+    for (Node *node : inliner.nodes() | std::views::reverse) {
+        const Map *map = plain_map(node);
+        if (!map || node->is_constant) continue;
+        const bool widens = std::ranges::all_of(parts_of(map->formula, Op::load), [&](const Formula &load) {
+            return size_of(load.type()) < size_of(node->type);
+        });
+        if (widens && cost_of(map->formula) <= cheap && !has_reduction(map->formula)) {
+            for (Node *reader : inliner.readers(node)) inliner.inline_into(node, reader);
+        }
+        Node *reader = inliner.sole_reader(node);
+        if (!reader || !plain_map(reader)) continue;
+        const std::vector<Formula> loads = loads_of(node, reader);
+        if (loads.size() == 1) fuse_single_load(inliner, node, reader, loads[0]);
+        else fuse_row_loads(inliner, node, reader, loads);
+    }
+}
+
+} // namespace quench

@@ -1,0 +1,92 @@
+#include "compiler/passes/inliner.h"
+
+#include "graph/rewrite.h"
+
+#include <algorithm>
+
+namespace quench {
+
+Inliner::Inliner(const Graph &graph) : nodes_(graph.live_nodes()) {
+    for (const Port &output : graph.outputs) uses_[output.tensor.node()].stored = true;
+    for (Node *node : nodes_) {
+        uses_.try_emplace(node);
+        Node without_formula = *node;
+        if (auto *map = std::get_if<Map>(&without_formula.definition)) {
+            for (const Formula &load : parts_of(map->formula, Op::load)) uses_[load->tensor].readers[node->id] = node;
+            map->formula = Dim(0);
+        }
+        for (const Node *operand : operands_of(without_formula)) uses_[operand].stored = true;
+    }
+}
+
+std::vector<Node *> Inliner::readers(const Node *node) const {
+    std::vector<Node *> readers;
+    for (const auto &[id, reader] : uses_.at(node).readers) readers.push_back(reader);
+    return readers;
+}
+
+Node *Inliner::sole_reader(const Node *node) const {
+    const Uses &uses = uses_.at(node);
+    return !uses.stored && uses.readers.size() == 1 ? uses.readers.begin()->second : nullptr;
+}
+
+bool Inliner::replace_loads(Node *producer, Node *reader, const std::function<Formula(const Formula &)> &value_of) {
+    Formula &formula = std::get<Map>(reader->definition).formula;
+    bool complete = true;
+    const Formula fused = rewrite(formula, [&](const Formula &part) {
+        const Formula value = part->tensor == producer ? value_of(part) : part;
+        complete = complete && value;
+        return value ? value : part;
+    });
+    if (!complete || cost_of(fused) > std::max(largest_formula, cost_of(formula))) return false;
+
+    for (const Formula &load : parts_of(formula, Op::load)) uses_[load->tensor].readers.erase(reader->id);
+    for (const Formula &load : parts_of(fused, Op::load)) uses_[load->tensor].readers[reader->id] = reader;
+    formula = fused;
+    if (const Uses &uses = uses_[producer]; uses.readers.empty() && !uses.stored) {
+        for (const Node *operand : operands_of(*producer)) uses_[operand].readers.erase(producer->id);
+    }
+    std::vector<std::string> origins = producer->origins;
+    std::erase_if(origins, [&](const std::string &origin) { return std::ranges::count(reader->origins, origin) > 0; });
+    reader->origins.insert(reader->origins.begin(), origins.begin(), origins.end());
+    return true;
+}
+
+bool Inliner::inline_into(Node *producer, Node *reader) {
+    const Map &map = std::get<Map>(producer->definition);
+    return replace_loads(producer, reader,
+                         [&](const Formula &load) { return substitute(map.formula, map.indices, load->operands); });
+}
+
+Map *plain_map(Node *node) {
+    Map *map = std::get_if<Map>(&node->definition);
+    return map && !map->product ? map : nullptr;
+}
+
+std::vector<Formula> loads_of(const Node *producer, const Node *reader) {
+    std::vector<Formula> loads = parts_of(std::get<Map>(reader->definition).formula, Op::load);
+    std::erase_if(loads, [&](const Formula &load) { return load->tensor != producer; });
+    return loads;
+}
+
+bool reads_in_place(const Node *producer, const Node *reader) {
+    const std::vector<Formula> loads = loads_of(producer, reader);
+    return producer->shape == reader->shape && loads.size() == 1 &&
+           std::ranges::equal(loads[0]->operands, std::get<Map>(reader->definition).indices,
+                              [](const Formula &index, const Dim &own) { return index.dim() == own; });
+}
+
+bool has_reduction(const Formula &formula) {
+    return contains(formula, [](const Formula &part) { return is_reduction(part->op) || part->op == Op::row; });
+}
+
+int cost_of(const Formula &formula) {
+    int cost = 0;
+    visit(formula, [&](const Formula &part) {
+        const bool is_function = part->op >= Op::exp && part->op <= Op::atanh;
+        cost += is_function ? 12 : part->operands.empty() ? 0 : 1;
+    });
+    return cost;
+}
+
+} // namespace quench

@@ -1,0 +1,29 @@
+// The passes over a graph. None depends on the target, and none changes a value.
+#pragma once
+#include "graph/graph.h"
+
+namespace quench {
+
+/// Moves reindexing and sign flips into their readers, where most cancel, and bypasses what are then plain copies.
+void inline_moves(Graph &graph);
+
+/// Joins chains of element-wise maps into one map each.
+void fuse_elementwise(Graph &graph);
+
+/// Makes the element-wise map after a product its epilogue. Run fuse_elementwise first, to have whole chains.
+void fuse_epilogues(Graph &graph);
+
+/// Inlines whatever else costs no repeated work, such as the reductions of a softmax, which then runs row by row.
+/// Run fuse_epilogues first, or this takes epilogues away from their products.
+void fuse_rows(Graph &graph);
+
+/// Where one formula rounds to a byte and widens it again, keeps the value wide.
+void skip_byte_round_trips(Graph &graph);
+
+/// Sees the graph after each pass.
+using PassObserver = std::function<void(std::string_view pass, const Graph &)>;
+
+/// Without `fuse`, only the moves are inlined.
+void run_passes(Graph &graph, bool fuse, const PassObserver &observe = {});
+
+} // namespace quench

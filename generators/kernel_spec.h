@@ -1,0 +1,87 @@
+// What one kernel computes, over flat buffers. It names no tensor and no constant of the model, so equal layers share
+// one spec.
+#pragma once
+#include "graph/graph.h"
+
+#include <algorithm>
+
+namespace quench {
+
+/// One loop over the output.
+struct Axis {
+    Dim index; ///< 0 if the extent is 1
+    Dim extent, stride;
+};
+
+struct Operand {
+    Type type;
+    Dim size; ///< the elements that may be read
+};
+
+/// How a product reads its input along one axis of the output.
+struct PixelAxis {
+    Dim input_extent, input_stride;
+    Window window;
+    bool is_padded = false; ///< some tap falls outside the input
+    Dim weights_stride = 0; ///< of a batch of matrices
+};
+
+/// Weights are packed for one multiply-add instruction: `lanes` output channels, each with `group` adjacent weights.
+/// The arrays below are written outermost axis first, and padded with zeros.
+struct ProductSpec {
+    enum class Algorithm : uint8_t {
+        /// Weights: [batch, channel / lanes, taps of each axis, depth / group, lanes, group].
+        direct,
+        /// A group is adjacent rows of one channel, and serves `rows` rows of the output.
+        /// Weights: [channel / lanes, rows, row steps, taps across, lanes, group].
+        depthwise,
+        /// F(4x4, 3x3) in int16. Weights: [channel / lanes, 6, 6, depth / group, lanes, group].
+        winograd,
+    };
+    /// The kernel's first operands. The bias has one element for each channel of the output.
+    enum Slot : uint8_t { input, weights, bias };
+
+    Algorithm algorithm = Algorithm::direct;
+    Type factor_type = Type::u8; ///< what the input is multiplied as; int8 is the input less 128
+    int lanes = 1, group = 1;
+    Dim depth;                     ///< input channels read for each tap; a multiple of `group` but for depthwise
+    std::vector<PixelAxis> pixels; ///< one for each axis after the first, which is the channels
+    Formula padding;
+
+    /// With groups: the first input channel read, as a function of the channel index. It is the same throughout each
+    /// block of `group_channels` output channels.
+    Dim first_channel = 0;
+    int64_t group_channels = 0;
+
+    /// If not 0, the input has this few channels and dense rows, and the taps along a row are part of `depth`.
+    int64_t row_pitch = 0;
+
+    int rows = 1;
+    /// Of depthwise: how many groups of input rows cover the taps of `rows` output rows.
+    int64_t row_steps() const { return ((rows - 1) * pixels[1].window.stride + pixels[1].window.taps + group - 1) / group; }
+
+    bool is_padded() const { return std::ranges::any_of(pixels, &PixelAxis::is_padded); }
+    /// Whether the input must be padded or converted before it is multiplied.
+    bool is_staged() const { return is_padded() || factor_type == Type::s8 || factor_type == Type::s16; }
+};
+
+/// A kernel's buffers are its operands and then its output. Its scalars are its symbols and then its parameters,
+/// each as 32 bits.
+struct KernelSpec {
+    std::vector<Operand> operands;
+    std::vector<Dim> symbols;
+    std::vector<Type> parameters;
+    std::vector<Axis> axes; ///< innermost first; at least one
+    Formula formula;
+    std::optional<ProductSpec> product;
+};
+
+/// Everything in the spec.
+std::string text_of(const KernelSpec &spec);
+
+/// How far `address` typically moves with a step of `index`, away from any clamped edges.
+int64_t typical_stride(const Dim &address, const Dim &index);
+/// The largest such step of any load in `formula`. One that depends on data counts as large.
+int64_t widest_stride(const Formula &formula, const Dim &index);
+
+} // namespace quench

@@ -1,0 +1,218 @@
+#include "generators/translator.h"
+
+#include "graph/error.h"
+#include "graph/rewrite.h"
+
+#include <bit>
+
+namespace quench {
+namespace {
+
+using Halide::Expr;
+using Halide::Func;
+using Halide::RDom;
+using Halide::Var;
+
+/// Whether Halide, which bounds each term by itself, finds the true range of an address.
+bool has_tight_bounds(const Dim &address) {
+    std::set<std::string> seen;
+    for (const Dim::Term &term : address.terms()) {
+        for (const auto &atom : term.factors) {
+            if (!atom->has_index) continue;
+            if (atom->kind == Atom::Kind::div || !has_tight_bounds(atom->b)) return false;
+            if (atom->kind != Atom::Kind::index && !has_tight_bounds(atom->a)) return false;
+            for (const Dim &variable : Dim(atom).variables()) {
+                const bool is_repeat = variable.atom()->has_index && !seen.insert(variable.text()).second;
+                if (is_repeat && !stride_along(address, variable)) return false;
+            }
+        }
+    }
+    return true;
+}
+
+/// Whether a formula is a position or an extent, which 32 bits hold.
+bool is_position(const Formula &formula) {
+    const std::optional<Dim> dim = formula.dim();
+    const auto is_small = [](const Dim::Term &term) { return std::abs(double(term.coefficient)) < 1 << 20; };
+    return dim && formula.type() == Type::s64 && std::ranges::all_of(dim->terms(), is_small);
+}
+
+/// The indices that a formula depends on, innermost first.
+std::vector<Dim> indices_of(const Formula &formula) {
+    const std::set<std::string> names = free_indices(formula);
+    std::map<std::string, Dim> found; // kernels number their indices from the inside out
+    for (const Formula &part : parts_of(formula, Op::dim)) {
+        for (const Dim &variable : part->dims[0].variables()) {
+            if (names.contains(variable.text())) found.emplace(variable.text(), variable);
+        }
+    }
+    std::vector<Dim> indices;
+    indices.reserve(found.size());
+    for (const auto &[name, index] : found) indices.push_back(index);
+    return indices;
+}
+
+/// How many partial results a reduction keeps: none unless its vectors are best laid along its innermost index.
+int lanes_of(const Formula &reduction, const std::vector<Dim> &outer) {
+    const Formula &element = reduction->operands[0];
+    const Dim &along = reduction->dims.back();
+    const int64_t length = along.atom()->a.typical();
+    const bool is_arithmetic = reduction.type() != Type::boolean && reduction.type() != Type::f16;
+    if (reduction->op == Op::ordered_sum || !is_arithmetic || length < 8 || widest_stride(element, along) > 1) return 0;
+    const bool suits_vectors = !outer.empty() && outer[0].atom()->a.typical() >= 8 && widest_stride(element, outer[0]) <= 2 &&
+                               !contains(element, [](const Formula &part) { return part->op == Op::pick; });
+    // 64 lanes are four chains of the widest vectors, which hides the latency of an addition.
+    return suits_vectors ? 0 : length >= 256 ? 64 : int(std::min<uint64_t>(16, std::bit_floor(uint64_t(length))));
+}
+
+} // namespace
+
+Translator::Translator(const KernelSpec &spec, const KernelInputs &inputs) : spec_(spec), inputs_(inputs) {
+    for (size_t i = 0; i < spec.symbols.size(); i++) bindings_[spec.symbols[i].text()] = inputs.symbols[i];
+    for (const Axis &axis : spec.axes) {
+        axes_.emplace_back(axis.index.atom() ? axis.index.text() : fmt::format("unit{}", axes_.size()));
+        bindings_[axes_.back().name()] = axes_.back();
+    }
+}
+
+Expr Translator::operator()(const Formula &formula) {
+    Scope scope{bindings_, {}};
+    return translate(formula, scope);
+}
+
+Func Translator::output(const Expr &accumulator) {
+    accumulator_ = accumulator;
+    Func output("output");
+    output(axes_) = Halide::cast(stored_type(spec_.formula.type()), (*this)(spec_.formula));
+    return output;
+}
+
+Expr Translator::translate(const Formula &formula, Scope &scope) {
+    if (const auto found = scope.translated.find(formula->hash); found != scope.translated.end()) return found->second;
+    Expr value;
+    if (formula->op == Op::literal) {
+        value = literal_expr(formula.type(), formula->value);
+    } else if (formula->op == Op::dim) {
+        const Dim &dim = formula->dims[0];
+        const bool is_narrow = is_position(formula) && dim.lower_bound() >= -max_elements && dim.upper_bound() <= max_elements;
+        const Halide::Type type = halide_type(formula.type());
+        value = Halide::cast(type, dim_expr(dim, is_narrow ? Halide::Int(32) : type, scope.bindings));
+    } else if (formula->op == Op::parameter) {
+        value = inputs_.parameters[formula->value.integer];
+    } else if (formula->op == Op::accumulator) {
+        value = accumulator_;
+    } else if (formula->op == Op::load) {
+        value = load(formula, scope);
+    } else if (formula->op == Op::pick) {
+        const bool has_position = formula->operands.size() > 1;
+        value = call_stage(formula->operands[0], scope, has_position ? translate_address(formula->operands[1], scope) : Expr());
+    } else if (is_reduction(formula->op)) {
+        value = call_stage(formula, scope);
+    } else {
+        // Positions are compared in 32 bits, where vectors are twice as long.
+        const bool compares_positions = formula.type() == Type::boolean && std::ranges::all_of(formula->operands, is_position);
+        std::vector<Expr> operands;
+        for (const Formula &operand : formula->operands) {
+            operands.push_back(compares_positions ? translate_address(operand, scope) : translate(operand, scope));
+        }
+        value = operation_expr(formula->op, formula.type(), operands);
+    }
+    return scope.translated[formula->hash] = value;
+}
+
+Expr Translator::translate_address(const Formula &address, Scope &scope) {
+    if (const std::optional<Dim> dim = address.dim()) return dim_expr(*dim, Halide::Int(32), scope.bindings);
+    if (address->op == Op::add && address->operands[1].dim()) {
+        return translate_address(address->operands[0], scope) + translate_address(address->operands[1], scope);
+    }
+    return Halide::cast<int32_t>(translate(address, scope));
+}
+
+Expr Translator::load(const Formula &formula, Scope &scope) {
+    const auto slot = size_t(formula->value.integer);
+    Expr address = translate_address(formula->operands[0], scope);
+    const std::optional<Dim> dim = formula->operands[0].dim();
+    if (!dim || !has_tight_bounds(*dim)) {
+        address = Halide::unsafe_promise_clamped(address, 0, (*this)(spec_.operands[slot].size - 1));
+    }
+    const Expr value = inputs_.operands[slot](address);
+    return formula.type() == Type::boolean ? value != 0 : value;
+}
+
+Expr Translator::call_stage(const Formula &formula, const Scope &scope, const Expr &position) {
+    const auto hash = [](const InnerStage &stage) { return stage.formula->hash; };
+    if (std::ranges::find(inner_stages_, formula->hash, hash) == inner_stages_.end()) {
+        inner_stages_.push_back(define_stage(formula));
+    }
+    const InnerStage &stage = *std::ranges::find(inner_stages_, formula->hash, hash);
+    std::vector<Expr> arguments;
+    arguments.reserve(stage.indices.size());
+    for (const Dim &index : stage.indices) {
+        arguments.push_back(arguments.empty() && position.defined() ? position : scope.bindings.at(index.text()));
+    }
+    return stage.func(arguments);
+}
+
+InnerStage Translator::define_stage(const Formula &formula) {
+    InnerStage stage{formula, Func(std::string(name_of(formula->op))), indices_of(formula)};
+    if (formula->op == Op::row) stage.indices.insert(stage.indices.begin(), formula->dims.begin(), formula->dims.end());
+    Scope scope{bindings_, {}};
+    std::vector<Var> arguments;
+    for (const Dim &index : stage.indices) scope.bindings[index.text()] = arguments.emplace_back(index.text());
+    if (formula->op == Op::row) stage.func(arguments) = translate(formula->operands[0], scope);
+    else define_reduction(stage, arguments, scope.bindings);
+    return stage;
+}
+
+void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arguments, const Bindings &bindings) {
+    const Formula &reduction = stage.formula;
+    const Type type = reduction.type();
+    const Expr identity = literal_expr(type, identity_of(reduction->op, type)->value);
+    Halide::Region region;
+    for (size_t i = reduction->dims.size(); i-- > 0;) region.emplace_back(0, (*this)(reduction->dims[i].atom()->a));
+
+    // Takes the elements in `domain` into `target`, reading the innermost index as `innermost`.
+    const auto accumulate = [&](Halide::FuncRef target, const RDom &domain, const Expr &innermost) {
+        Scope scope{bindings, {}};
+        for (int i = 0; i < domain.dimensions(); i++) {
+            scope.bindings[reduction->dims[domain.dimensions() - 1 - i].text()] = i == 0 ? innermost : domain[i];
+        }
+        target = operation_expr(step_of(reduction->op), type, {translate(reduction->operands[0], scope), target});
+    };
+
+    stage.func(arguments) = identity;
+    stage.lanes = lanes_of(reduction, stage.indices);
+    if (stage.lanes == 0) {
+        stage.domain = RDom(region);
+        accumulate(stage.func(arguments), stage.domain, stage.domain[0]);
+        return;
+    }
+
+    const Var lane("lane");
+    stage.partials = Func("partials");
+    const auto partial = [&](const Expr &position) {
+        std::vector<Expr> at(arguments.begin(), arguments.end());
+        at.insert(at.begin(), position);
+        return stage.partials(at);
+    };
+    const Expr length = region[0].extent;
+    partial(lane) = identity;
+    region[0].extent = Halide::Internal::simplify(length / stage.lanes);
+    const RDom whole(region);
+    accumulate(partial(lane), whole, whole[0] * stage.lanes + lane);
+    region[0].extent = Halide::Internal::simplify(length % stage.lanes);
+    if (!Halide::Internal::is_const_zero(region[0].extent)) {
+        stage.leftover = RDom(region);
+        accumulate(partial(stage.leftover[0]), stage.leftover, length / stage.lanes * stage.lanes + stage.leftover[0]);
+    }
+    // In plain operators, which Halide knows to be associative. No minimum or maximum among the partials is NaN.
+    stage.domain = RDom(0, stage.lanes);
+    const Expr so_far = stage.func(arguments), next = partial(stage.domain);
+    const Op step = step_of(reduction->op);
+    stage.func(arguments) = step == Op::add        ? so_far + next
+                            : step == Op::multiply ? so_far * next
+                            : step == Op::min      ? Halide::min(so_far, next)
+                                                   : Halide::max(so_far, next);
+}
+
+} // namespace quench

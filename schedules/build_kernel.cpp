@@ -1,0 +1,35 @@
+#include "schedules/build_kernel.h"
+
+#include "graph/error.h"
+#include "schedules/freestanding.h"
+#include "schedules/hand.h"
+#include "schedules/plain.h"
+
+namespace quench {
+
+KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
+                           const std::string &symbol, const std::filesystem::path &object) try {
+    const KernelArguments arguments(spec);
+    Stages stages = kernel_algorithm(spec, arguments.inputs);
+    arguments.describe_output(output_of(stages));
+    if (choice.scheduler == "hand") {
+        const ScheduleContext context{spec, target, choice.knobs, arguments.symbols};
+        std::visit([&](auto &each) { hand_schedule(each, context); }, stages);
+    } else if (choice.scheduler == "plain") {
+        plain_schedule(stages);
+    } else {
+        refuse("unknown schedule '{}': expected hand or plain", choice.scheduler);
+    }
+    const FreestandingKernel kernel = lower_freestanding(spec, arguments, output_of(stages), Halide::Target(target.halide), symbol);
+    std::map<Halide::OutputFileType, std::string> files = {{Halide::OutputFileType::object, object}};
+    if (const char *dump = std::getenv("QDUMP")) {
+        files[Halide::OutputFileType::stmt] = std::string(dump) + "/" + symbol + ".stmt";
+        files[Halide::OutputFileType::assembly] = std::string(dump) + "/" + symbol + ".s";
+    }
+    kernel.module.compile(files);
+    return {kernel.shared_scratch, kernel.worker_scratch};
+} catch (const Halide::Error &error) { // not a std::exception
+    throw InternalError(error.what());
+}
+
+} // namespace quench

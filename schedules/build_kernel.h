@@ -1,0 +1,19 @@
+// From a kernel's spec to its object file. This header keeps Halide.h from its users.
+#pragma once
+#include "generators/kernel_spec.h"
+#include "schedules/choice.h"
+#include "schedules/target.h"
+
+#include <filesystem>
+
+namespace quench {
+
+/// Bytes, over the spec's symbols.
+struct KernelScratch {
+    Dim shared, per_worker;
+};
+
+KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
+                           const std::string &symbol, const std::filesystem::path &object);
+
+} // namespace quench

@@ -1,0 +1,39 @@
+// Depthwise products: for each block of channels, one row is interleaved and then summed in register tiles.
+#include "schedules/hand.h"
+
+namespace quench {
+
+void hand_schedule(DepthwiseStages &stages, const ScheduleContext &context) {
+    using Halide::TailStrategy;
+    using Halide::Var;
+    const ProductSpec &product = context.spec.product.value();
+    const std::vector<Var> axes = stages.output.args();
+    const Var &channel = axes[0], &x = axes[1], &y = axes[2];
+    const Var in_block("in_block"), in_store("in_store"), tile_x("tile_x"), tile_y("tile_y");
+    const int block = context.knob("vectors") * product.lanes;
+
+    const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
+        stage.split(channel, channel, in_block, block, TailStrategy::ShiftInwards)
+            .split(in_block, in_block, in_store, store_width(context.knob("vectors"), product.lanes))
+            .split(x, x, tile_x, sizes[1], TailStrategy::ShiftInwards)
+            .split(y, y, tile_y, product.rows, TailStrategy::GuardWithIf)
+            .reorder(in_store, in_block, tile_x, tile_y, x, channel, y)
+            .vectorize(in_store)
+            .unroll(in_block)
+            .unroll(tile_x)
+            .unroll(tile_y)
+            .parallel(y)
+            .never_partition_all();
+    };
+    context.tile_where_it_fits(stages.output, {1, context.knob("width")}, tile);
+
+    const Var phase = stages.sums.args()[2];
+    stages.sums.compute_at(stages.output, x).bound(phase, 0, product.rows).bound_extent(stages.sums.args()[3], 1);
+    schedule_register_tile(stages.sums, stages.taps, {phase, x}, product);
+    if (product.pixels[0].window.taps * product.row_steps() <= 16) stages.sums.update().unroll(stages.taps[1]).unroll(stages.taps[2]);
+
+    const Var place = stages.factors.args()[0];
+    stages.factors.compute_at(stages.output, channel).bound(place, 0, product.group).unroll(place).vectorize(channel);
+}
+
+} // namespace quench

@@ -1,0 +1,150 @@
+#include "schedules/freestanding.h"
+
+#include "graph/error.h"
+#include "schedules/scratch.h"
+
+namespace quench {
+namespace {
+
+using namespace Halide::Internal; // NOLINT(google-build-using-namespace): this file is all IR
+using Halide::Expr;
+
+Expr load(Halide::Type type, const std::string &array, int index) {
+    return Load::make(type, array, index, {}, {}, const_true(), {});
+}
+
+Expr load_pointer(const std::string &array, int index, const Expr &offset = make_zero(Halide::Int(64))) {
+    return Halide::reinterpret(Halide::Handle(), load(Halide::UInt(64), array, index) + Halide::cast<uint64_t>(offset));
+}
+
+/// Answers every question about a buffer's descriptor from its constraints, so that none has to exist.
+class InlineDescriptors : public IRMutator {
+public:
+    explicit InlineDescriptors(std::vector<Halide::Parameter> buffers) : buffers_(std::move(buffers)) {}
+
+private:
+    using IRMutator::visit;
+
+    int slot_of(const Expr &descriptor) const {
+        const auto *variable = descriptor.as<Variable>();
+        for (int slot = 0; variable && slot < int(buffers_.size()); slot++) {
+            if (variable->name == buffers_[slot].name() + ".buffer") return slot;
+        }
+        return -1;
+    }
+
+    Expr visit(const Reinterpret *op) override { return slot_of(op->value) < 0 ? IRMutator::visit(op) : make_one(op->type); }
+
+    Expr visit(const Call *op) override {
+        const int slot = op->args.empty() ? -1 : slot_of(op->args[0]);
+        if (slot < 0) return IRMutator::visit(op);
+        const Halide::Parameter &buffer = buffers_[slot];
+        const int axis = int(as_const_int(op->args.back()).value_or(0));
+        if (op->name == Call::buffer_get_host) return Halide::reinterpret(op->type, load_pointer("buffers", slot));
+        if (op->name == Call::buffer_get_min) return buffer.min_constraint(axis);
+        if (op->name == Call::buffer_get_extent) return buffer.extent_constraint(axis);
+        if (op->name == Call::buffer_get_stride) return buffer.stride_constraint(axis);
+        if (op->name == Call::buffer_get_dimensions) return buffer.dimensions();
+        if (op->name == Call::buffer_get_type) return make_const(op->type, uint64_t(halide_type_t(buffer.type()).as_u32()));
+        invariant(op->name == Call::buffer_get_device_dirty, "a kernel uses a buffer's descriptor: " + op->name);
+        return const_false();
+    }
+
+    /// Of Halide's asserts only those on what a schedule touches can fail; the driver has checked the rest.
+    Stmt visit(const AssertStmt *op) override {
+        const auto *error = op->message.as<Call>();
+        for (const char *settled : {"halide_error_bad_", "halide_error_buffer_", "halide_error_host_", "halide_error_device_", "halide_error_constraint_"}) {
+            if (error && starts_with(error->name, settled)) return Evaluate::make(0);
+        }
+        return AssertStmt::make(mutate(op->condition), -1);
+    }
+
+    std::vector<Halide::Parameter> buffers_;
+};
+
+/// Runs once parallel loops are functions, each with a context of its own.
+class UseContext : public IRMutator {
+    using IRMutator::visit;
+
+    Expr visit(const Call *op) override {
+        if (op->name == shared_scratch_call) return load_pointer("__user_context", 0, op->args[0]);
+        if (op->name == worker_scratch_call) return load_pointer("__user_context", 1, op->args[0]);
+        if (op->name != "halide_do_par_for") return IRMutator::visit(op);
+        std::vector<Expr> arguments = op->args;
+        arguments.insert(arguments.begin(), Variable::make(Halide::Handle(), "__user_context"));
+        return Call::make(op->type, "quench_kernel_parallel_for", arguments, Call::Extern);
+    }
+};
+
+} // namespace
+
+KernelArguments::KernelArguments(const KernelSpec &spec) : spec_(spec) {
+    const auto add_scalar = [&](Halide::Type type, const std::string &name) {
+        scalars.emplace_back(type, false, 0, name);
+        return Variable::make(type, name, scalars.back());
+    };
+    for (const Dim &symbol : spec.symbols) {
+        inputs.symbols.push_back(symbols[symbol.text()] = add_scalar(Halide::Int(32), symbol.text()));
+        scalars.back().set_estimate(int(symbol.typical()));
+        scalars.back().set_min_value(int(symbol.lower_bound()));
+        if (symbol.upper_bound() < max_elements) scalars.back().set_max_value(int(symbol.upper_bound()));
+    }
+    for (const Type type : spec.parameters) {
+        inputs.parameters.push_back(add_scalar(halide_type(type), fmt::format("p{}", inputs.parameters.size())));
+        scalars.back().set_estimate(make_one(halide_type(type)));
+    }
+    for (const Operand &operand : spec.operands) {
+        Halide::ImageParam &image = operands.emplace_back(stored_type(operand.type), 1, fmt::format("operand{}", operands.size()));
+        image.dim(0).set_bounds(0, simplify(dim_expr(operand.size, Halide::Int(32), symbols))).set_estimate(0, int(operand.size.typical()));
+        inputs.operands.push_back(image);
+    }
+}
+
+void KernelArguments::describe_output(Halide::Func output) const {
+    for (int i = 0; i < int(spec_.axes.size()); i++) {
+        const Axis &axis = spec_.axes[i];
+        const Expr extent = simplify(dim_expr(axis.extent, Halide::Int(32), symbols));
+        output.output_buffer().dim(i).set_bounds(0, extent).set_stride(simplify(dim_expr(axis.stride, Halide::Int(32), symbols)));
+        output.bound(output.args()[i], 0, extent).set_estimate(output.args()[i], 0, int(std::max<int64_t>(axis.extent.typical(), 1)));
+    }
+}
+
+FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArguments &arguments, Halide::Pipeline pipeline,
+                                      const Halide::Target &target, const std::string &symbol) {
+    std::vector<Halide::Argument> declared;
+    std::vector<Halide::Parameter> buffers;
+    declared.reserve(arguments.scalars.size() + arguments.operands.size());
+    for (const Halide::Parameter &scalar : arguments.scalars) {
+        declared.emplace_back(scalar.name(), Halide::Argument::InputScalar, scalar.type(), 0, Halide::ArgumentEstimates());
+    }
+    for (const Halide::ImageParam &operand : arguments.operands) {
+        declared.emplace_back(operand);
+        buffers.push_back(operand.parameter());
+    }
+    buffers.push_back(pipeline.outputs()[0].output_buffer().parameter());
+
+    InlineDescriptors inline_descriptors(buffers);
+    ScratchPlanner scratch(spec.symbols, arguments.symbols);
+    pipeline.add_custom_lowering_pass(&inline_descriptors, nullptr);
+    pipeline.add_custom_lowering_pass(&scratch, nullptr);
+    const Halide::Target bare = target.with_feature(Halide::Target::NoRuntime).with_feature(Halide::Target::NoBoundsQuery).with_feature(Halide::Target::UserContext);
+    Halide::Module module = pipeline.compile_to_module(declared, symbol, bare, Halide::LinkageType::External);
+    pipeline.clear_custom_lowering_passes();
+
+    for (LoweredFunc &function : module.functions()) {
+        function.body = UseContext().mutate(function.body);
+        if (function.name != symbol) continue;
+        for (int i = 0; i < int(arguments.scalars.size()); i++) {
+            const Halide::Type type = arguments.scalars[i].type();
+            const Expr value = type.bits() == 32 ? load(type, "scalars", i) : Halide::cast(type, load(Halide::Int(32), "scalars", i));
+            function.body = LetStmt::make(arguments.scalars[i].name(), value, function.body);
+        }
+        function.args.clear();
+        for (const char *name : {"__user_context", "buffers", "scalars"}) {
+            function.args.emplace_back(name, Halide::Argument::InputScalar, Halide::Handle(), 0, Halide::ArgumentEstimates());
+        }
+    }
+    return {module, scratch.shared_bytes, scratch.worker_bytes};
+}
+
+} // namespace quench

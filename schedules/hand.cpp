@@ -1,0 +1,43 @@
+// What the hand schedules share.
+#include "schedules/hand.h"
+
+namespace quench {
+
+Halide::Expr ScheduleContext::extent(size_t axis) const {
+    return Halide::Internal::simplify(dim_expr(spec.axes[axis].extent, Halide::Int(32), symbols));
+}
+
+void ScheduleContext::tile_where_it_fits(Halide::Func output, const std::vector<int> &sizes,
+                                         const std::function<void(Halide::Stage, const std::vector<int> &)> &tile) const {
+    Halide::Expr fits;
+    std::vector<int> safe = sizes;
+    for (size_t axis = 0; axis < std::min(sizes.size(), spec.axes.size()); axis++) {
+        if (sizes[axis] == 1 || provably_at_most(sizes[axis], spec.axes[axis].extent)) continue;
+        const Halide::Expr enough = extent(axis) >= sizes[axis];
+        fits = fits.defined() ? fits && enough : enough;
+        safe[axis] = 1;
+    }
+    if (fits.defined()) tile(output.specialize(fits), sizes);
+    tile(output, safe);
+}
+
+void schedule_register_tile(Halide::Func sums, const Halide::RDom &taps, const std::vector<Halide::Var> &pixels,
+                            const ProductSpec &product) {
+    const Halide::Var channel = sums.args()[0], lane("lane");
+    sums.store_in(Halide::MemoryType::Register).align_bounds(channel, product.lanes);
+    sums.vectorize(channel, product.lanes).unroll(channel);
+    Halide::Stage update = sums.update();
+    std::vector<Halide::VarOrRVar> order = {taps[0], lane, channel};
+    order.insert(order.end(), pixels.begin(), pixels.end());
+    for (int i = 1; i < taps.dimensions(); i++) order.emplace_back(taps[i]);
+    update.split(channel, channel, lane, product.lanes).reorder(order).vectorize(lane).unroll(channel);
+    if (product.group > 1) update.atomic().vectorize(taps[0]);
+    for (const Halide::Var &pixel : pixels) {
+        sums.unroll(pixel);
+        update.unroll(pixel);
+    }
+}
+
+int store_width(int vectors, int lanes) { return (vectors % 4 == 0 ? 4 : vectors % 2 == 0 ? 2 : 1) * lanes; }
+
+} // namespace quench

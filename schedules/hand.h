@@ -1,0 +1,39 @@
+// The hand schedules, one for each algorithm. They only arrange loops and storage, as their knobs say.
+#pragma once
+#include "generators/algorithms.h"
+#include "schedules/choice.h"
+#include "schedules/target.h"
+
+namespace quench {
+
+/// What a schedule may go by.
+struct ScheduleContext {
+    const KernelSpec &spec;
+    const Target &target;
+    const Knobs &knobs;
+    Bindings symbols;
+
+    int knob(const std::string &name) const { return knobs.at(name); }
+    /// Of an axis of the output.
+    Halide::Expr extent(size_t axis) const;
+
+    /// Calls `tile` with the tile size of each axis, from the first. If a free extent may be below its size, that
+    /// becomes a specialization, and `tile` is called again for the general case, with a size of 1 for such axes.
+    void tile_where_it_fits(Halide::Func output, const std::vector<int> &sizes,
+                            const std::function<void(Halide::Stage, const std::vector<int> &)> &tile) const;
+};
+
+void hand_schedule(MapStages &stages, const ScheduleContext &context);
+void hand_schedule(DirectStages &stages, const ScheduleContext &context);
+void hand_schedule(DepthwiseStages &stages, const ScheduleContext &context);
+void hand_schedule(WinogradStages &stages, const ScheduleContext &context);
+
+/// Keeps a tile of sums in registers, with one dot-product instruction for each vector and step. The channel is the
+/// first argument of `sums`, `pixels` are the tile's other axes, and `taps[0]` is the place in a group.
+void schedule_register_tile(Halide::Func sums, const Halide::RDom &taps, const std::vector<Halide::Var> &pixels,
+                            const ProductSpec &product);
+
+/// The number of channels to store at once from a tile: all of them, if that makes whole vectors.
+int store_width(int vectors, int lanes);
+
+} // namespace quench

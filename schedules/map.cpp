@@ -1,0 +1,106 @@
+// Maps: vectors along one axis, and each inner stage just outside the loops that it does not depend on.
+#include "schedules/hand.h"
+
+#include <bit>
+
+namespace quench {
+namespace {
+
+using Halide::TailStrategy;
+using Halide::Var;
+
+int64_t steps_of(const Formula &reduction) {
+    Dim steps = 1;
+    for (const Dim &index : reduction->dims) steps = steps * index.atom()->a;
+    return steps.constant().value_or(max_elements);
+}
+
+void schedule_partials(InnerStage &stage, int natural) {
+    const Var lane = stage.partials.args()[0];
+    stage.partials.compute_at(stage.func, stage.indices.empty() ? Var::outermost() : stage.func.args()[0])
+        .bound(lane, 0, stage.lanes)
+        .store_in(Halide::MemoryType::Stack)
+        .vectorize(lane);
+    std::vector<Halide::VarOrRVar> order = {lane};
+    for (const Halide::RVar &step : stage.partials.rvars(0)) order.emplace_back(step);
+    stage.partials.update(0).reorder(order).vectorize(lane);
+    if (stage.leftover.defined()) {
+        stage.partials.update(1).vectorize(stage.leftover[0], std::min(natural, stage.lanes), TailStrategy::GuardWithIf);
+    }
+    stage.func.update().atomic().vectorize(stage.domain);
+}
+
+/// `along` is covered by exactly one vector if `width` is 0, and `beside` is unrolled with it.
+void vectorize_stage(InnerStage &stage, const Dim &along, int width, const std::vector<Var> &beside) {
+    const Var index(along.text()), lane = width == 0 ? index : Var("lane");
+    std::vector<Halide::Stage> steps = {stage.func};
+    if (stage.func.has_update_definition()) steps.push_back(stage.func.update());
+    for (size_t i = 0; i < steps.size(); i++) {
+        const bool shifts = steps.size() == 1 && provably_at_most(width, along.atom()->a);
+        if (width != 0) steps[i].split(index, index, lane, width, shifts ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf);
+        std::vector<Halide::VarOrRVar> order = {lane};
+        order.insert(order.end(), beside.begin(), beside.end());
+        for (int r = 0; i == 1 && r < stage.domain.dimensions(); r++) {
+            order.emplace_back(stage.domain[r]);
+            if (steps_of(stage.formula) <= 9) steps[i].unroll(stage.domain[r]);
+        }
+        if (width != 0) order.emplace_back(index);
+        steps[i].reorder(order).vectorize(lane);
+        for (const Var &other : beside) steps[i].unroll(other);
+    }
+}
+
+void schedule_inner(InnerStage &stage, Halide::Func output, const ScheduleContext &context) {
+    const std::vector<Axis> &axes = context.spec.axes;
+    const auto depends_on = [&](int axis) { return std::ranges::count(stage.indices, axes[axis].index) > 0; };
+    const bool is_row = stage.formula->op == Op::row && !stage.formula->dims.empty();
+    const auto is_axis = [&](const Dim &index) { return std::ranges::find(axes, index, &Axis::index) != axes.end(); };
+    // Within another reduction it stays where Halide puts it, in the innermost loop of its user.
+    if (!std::all_of(stage.indices.begin() + (is_row ? 1 : 0), stage.indices.end(), is_axis)) return;
+
+    const int vector_axis = context.knob("vector_axis"), natural = context.target.vector_bytes / size_of(stage.formula.type());
+    int level = int(axes.size());
+    while (level > vector_axis && (depends_on(level - 1) || !axes[level - 1].index.atom())) level--;
+    if (level == int(axes.size())) stage.func.compute_root();
+    else stage.func.compute_at(output, output.args()[level]);
+
+    const auto width_along = [&](const Dim &index) {
+        return int(std::min<uint64_t>(natural, std::bit_floor(uint64_t(index.atom()->a.upper_bound()))));
+    };
+    if (stage.lanes != 0) {
+        schedule_partials(stage, natural);
+    } else if (is_row) {
+        vectorize_stage(stage, stage.indices[0], width_along(stage.indices[0]), {});
+    } else if (level == vector_axis && depends_on(level)) {
+        std::vector<Var> beside;
+        if (level == 1 && depends_on(0)) beside.push_back(output.args()[0]);
+        vectorize_stage(stage, axes[level].index, 0, beside);
+    } else if (level > 1 && depends_on(0)) {
+        vectorize_stage(stage, axes[0].index, width_along(axes[0].index), {});
+    }
+}
+
+} // namespace
+
+void hand_schedule(MapStages &stages, const ScheduleContext &context) {
+    const std::vector<Var> axes = stages.output.args();
+    const int vector_axis = context.knob("vector_axis"), tasks = context.knob("tasks");
+    int parallel_axis = int(axes.size()) - 1;
+    while (parallel_axis > vector_axis && context.spec.axes[parallel_axis].extent.typical() < 2) parallel_axis--;
+
+    const Var lane("lane"), task("task");
+    const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
+        stage.split(axes[vector_axis], axes[vector_axis], lane, sizes.back(), TailStrategy::ShiftInwards).vectorize(lane);
+        if (vector_axis == 1) stage.unroll(axes[0]);
+        if (tasks == 1) return;
+        const int unit = (parallel_axis == vector_axis ? sizes.back() : 1) * tasks;
+        const Halide::Expr share = Halide::Internal::simplify((context.extent(parallel_axis) + unit - 1) / unit);
+        stage.split(axes[parallel_axis], task, axes[parallel_axis], share, TailStrategy::GuardWithIf).parallel(task).never_partition(task);
+    };
+    std::vector<int> sizes(vector_axis + 1, 1);
+    sizes.back() = context.knob("vector");
+    context.tile_where_it_fits(stages.output, sizes, tile);
+    for (InnerStage &stage : stages.inner) schedule_inner(stage, stages.output, context);
+}
+
+} // namespace quench

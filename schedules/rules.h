@@ -1,0 +1,33 @@
+// The hand rules: from a kernel's shapes and a target's facts to the knobs of its schedule.
+#pragma once
+#include "generators/kernel_spec.h"
+#include "schedules/choice.h"
+#include "schedules/target.h"
+
+namespace quench {
+
+/// Records a kernel's knobs as they are decided, letting a user's values stand where they are in range.
+class KnobSetter {
+public:
+    explicit KnobSetter(Knobs wanted) : wanted_(std::move(wanted)) {}
+
+    /// The user's value if there is one, else `rule`; either way within [low, high].
+    int operator()(const std::string &name, int64_t rule, int64_t low, int64_t high) {
+        const auto wanted = wanted_.find(name);
+        const int64_t value = wanted == wanted_.end() ? rule : wanted->second;
+        return decided[name] = int(std::clamp(value, low, std::max(low, high)));
+    }
+
+    Knobs decided;
+
+private:
+    Knobs wanted_;
+};
+
+/// Decides every knob that the hand schedule of `spec` reads.
+void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &knob);
+
+/// Whether Winograd is expected to beat the direct sum, for a 3x3 layer that could take either.
+bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs);
+
+} // namespace quench

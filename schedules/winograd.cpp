@@ -1,0 +1,56 @@
+// Winograd: a band of tiles is transformed, then each block of channels is multiplied and transformed back.
+#include "schedules/hand.h"
+
+#include <bit>
+
+namespace quench {
+
+void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
+    using Halide::TailStrategy;
+    using Halide::Var;
+    const ProductSpec &product = context.spec.product.value();
+    const std::vector<Var> axes = stages.output.args(), tiled = stages.factors.args();
+    const Var &c = axes[0], &x = axes[1], &y = axes[2], &tx = tiled[1], &ty = tiled[2], &i = tiled[3], &j = tiled[4];
+    const Var in_block("in_block"), lane("lane"), xi("xi"), yi("yi"), band("band");
+    const int lanes = product.lanes, width = context.knob("width"), height = context.knob("height");
+    const bool splits_channels = context.knob("split_channels") != 0;
+
+    stages.output.split(c, c, in_block, context.knob("vectors") * lanes, TailStrategy::ShiftInwards)
+        .split(in_block, in_block, lane, store_width(context.knob("vectors"), lanes))
+        .tile(x, y, xi, yi, 4, 4, TailStrategy::GuardWithIf)
+        .split(y, band, y, context.knob("band") * height, TailStrategy::GuardWithIf)
+        .reorder(lane, in_block, xi, yi, x, y, c, band)
+        .vectorize(lane)
+        .unroll(in_block)
+        .unroll(xi)
+        .parallel(splits_channels ? c : band)
+        .never_partition_all();
+    stages.tile.compute_at(stages.output, yi).bound(x, 0, 4).bound_extent(y, 1).bound_extent(tx, 1).bound_extent(ty, 1)
+        .align_bounds(c, lanes).store_in(Halide::MemoryType::Register).reorder(x, c).vectorize(c, lanes).unroll(c).unroll(x);
+    stages.down.compute_at(stages.output, x).bound(y, 0, 4).bound(i, 0, 6).bound_extent(tx, 1).bound_extent(ty, 1)
+        .align_bounds(c, lanes).store_in(Halide::MemoryType::Stack).split(c, c, lane, lanes).reorder(lane, y, c, i).vectorize(lane).unroll(y).unroll(c);
+
+    stages.products.compute_at(stages.output, c).bound(i, 0, 6).bound(j, 0, 6).align_bounds(c, lanes)
+        .tile(tx, ty, xi, yi, width, height, TailStrategy::RoundUp)
+        .reorder(c, xi, yi, tx, ty, i, j)
+        .vectorize(c, lanes)
+        .unroll(c)
+        .unroll(xi)
+        .unroll(yi)
+        .never_partition_all();
+    stages.sums.compute_at(stages.products, tx);
+    schedule_register_tile(stages.sums, stages.depth, {tx, ty}, product);
+
+    const int words = int(std::min<uint64_t>(uint64_t(2) * lanes, std::bit_ceil(uint64_t(product.depth.upper_bound()))));
+    stages.factors.compute_at(stages.output, band).bound(i, 0, 6).bound(j, 0, 6).align_storage(c, words)
+        .split(c, c, lane, words, TailStrategy::RoundUp)
+        .reorder(lane, j, i, c, tx, ty)
+        .vectorize(lane)
+        .unroll(j)
+        .unroll(i)
+        .never_partition_all();
+    if (splits_channels) stages.factors.parallel(ty);
+    stages.across.compute_at(stages.factors, c).store_in(Halide::MemoryType::Stack).vectorize(c).unroll(i).unroll(y);
+}
+
+} // namespace quench
