@@ -9,7 +9,7 @@ Expr ProductTerms::as_factor(const Expr &element) const {
     return Halide::cast(halide_type(product_.factor_type), element);
 }
 
-Expr ProductTerms::padding() { return as_factor(translate(product_.padding)); }
+Expr ProductTerms::padding() { return as_factor(translate.value(product_.padding)); }
 
 Expr ProductTerms::factor(const Expr &channel, const std::vector<Expr> &pixel) {
     Expr address = channel, inside = Halide::Internal::const_true();
@@ -25,7 +25,7 @@ Expr ProductTerms::factor(const Expr &channel, const std::vector<Expr> &pixel) {
         address += position * translate(axis.input_stride);
     }
     const Expr element = inputs_.operands[ProductSpec::input](address);
-    return as_factor(select(inside, element, translate(product_.padding)));
+    return as_factor(select(inside, element, translate.value(product_.padding)));
 }
 
 Expr ProductTerms::weight(const Expr &channel, const Expr &place, const Expr &vector, const Expr &vectors,

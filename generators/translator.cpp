@@ -75,7 +75,7 @@ Translator::Translator(const KernelSpec &spec, const KernelInputs &inputs) : spe
     }
 }
 
-Expr Translator::operator()(const Formula &formula) {
+Expr Translator::value(const Formula &formula) {
     Scope scope{bindings_, {}};
     return translate(formula, scope);
 }
@@ -83,7 +83,7 @@ Expr Translator::operator()(const Formula &formula) {
 Func Translator::output(const Expr &accumulator) {
     accumulator_ = accumulator;
     Func output("output");
-    output(axes_) = Halide::cast(stored_type(spec_.formula.type()), (*this)(spec_.formula));
+    output(axes_) = Halide::cast(stored_type(spec_.formula.type()), value(spec_.formula));
     return output;
 }
 

@@ -35,7 +35,7 @@ public:
     const std::vector<Halide::Var> &axes() const { return axes_; }
     /// As an int32.
     Halide::Expr operator()(const Dim &dim) const { return dim_expr(dim, Halide::Int(32), bindings_); }
-    Halide::Expr operator()(const Formula &formula);
+    Halide::Expr value(const Formula &formula);
     /// The kernel's result, given the sum of a product if there is one.
     Halide::Func output(const Halide::Expr &accumulator = {});
     /// Each comes after those it uses.
