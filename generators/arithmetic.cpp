@@ -22,12 +22,14 @@ Expr convert(Halide::Type to, const Expr &value) {
     const Halide::Type from = value.type();
     const Expr zero = make_zero(from);
     if (to.is_bool()) return from.is_float() ? !strict(Call::strict_eq, value, zero) : value != zero;
-    if (to.is_float()) return Halide::cast(to, to.bits() == 16 && !from.is_float() ? Halide::cast<float>(value) : value);
+    if (to.is_float())
+        return Halide::cast(to, to.bits() == 16 && !from.is_float() ? Halide::cast<float>(value) : value);
     if (from.is_float()) {
         const double limit = std::ldexp(1.0, to.bits() - (to.is_int() ? 1 : 0));
         const Expr above_low = strict(Call::strict_lt, make_const(from, to.is_int() ? -limit : 0.0), value);
         const Expr below_high = strict(Call::strict_lt, value, make_const(from, limit)), fits = above_low && below_high;
-        return select(fits, Halide::cast(to, select(fits, value, zero)), above_low, to.max(), below_high, to.min(), make_zero(to));
+        return select(fits, Halide::cast(to, select(fits, value, zero)), above_low, to.max(), below_high, to.min(),
+                      make_zero(to));
     }
     // Halide takes it that a cast to int32 or int64 never wraps.
     const bool may_wrap = to.is_int() && to.bits() >= 32 && !to.can_represent(from);
@@ -64,7 +66,8 @@ Expr float_operation(Op op, const std::vector<Expr> &operands) {
                       reinterpret(a.type(), reinterpret(bits, rounded) | (reinterpret(bits, a) & sign)), a);
     }
     case Op::round_small:
-        return Halide::reinterpret<int32_t>(strict(Call::strict_add, a, rounding_shift)) - std::bit_cast<int32_t>(rounding_shift);
+        return Halide::reinterpret<int32_t>(strict(Call::strict_add, a, rounding_shift)) -
+               std::bit_cast<int32_t>(rounding_shift);
     default: break;
     }
     if (single && op == Op::exp) return vector_exp(a);
@@ -99,7 +102,8 @@ Expr integer_operation(Op op, const Expr &a, const Expr &b) {
     case Op::bit_and: return type.is_bool() ? a && b : a & b;
     case Op::bit_or: return type.is_bool() ? a || b : a | b;
     case Op::bit_xor: return type.is_bool() ? a != b : a ^ b;
-    case Op::shift_left: return select(y < type.bits(), reinterpret(type, x << (y & (type.bits() - 1))), make_zero(type));
+    case Op::shift_left:
+        return select(y < type.bits(), reinterpret(type, x << (y & (type.bits() - 1))), make_zero(type));
     case Op::shift_right: {
         const Expr shifted = a >> Halide::min(y, type.bits() - 1);
         return select(y < type.bits(), shifted, shifted >> 1);
@@ -109,7 +113,8 @@ Expr integer_operation(Op op, const Expr &a, const Expr &b) {
 }
 
 Expr atom_expr(const Atom &atom, Halide::Type type, const Bindings &bindings) {
-    if (atom.kind == Atom::Kind::symbol || atom.kind == Atom::Kind::index) return Halide::cast(type, bindings.at(atom.text));
+    if (atom.kind == Atom::Kind::symbol || atom.kind == Atom::Kind::index)
+        return Halide::cast(type, bindings.at(atom.text));
     const Expr a = dim_expr(atom.a, type, bindings), b = dim_expr(atom.b, type, bindings);
     if (atom.kind == Atom::Kind::div) return a / b;
     // An index is seldom clamped. Saying so lets Halide split the edges off its loop, and load whole vectors between.
@@ -133,7 +138,8 @@ Halide::Type stored_type(Type type) { return halide_type(type == Type::boolean ?
 
 Expr literal_expr(Type type, Scalar value) {
     if (is_float(type)) return make_const(halide_type(type), value.real);
-    return is_signed(type) ? make_const(halide_type(type), value.integer) : make_const(halide_type(type), uint64_t(value.integer));
+    return is_signed(type) ? make_const(halide_type(type), value.integer)
+                           : make_const(halide_type(type), uint64_t(value.integer));
 }
 
 Expr dim_expr(const Dim &dim, Halide::Type type, const Bindings &bindings) {
@@ -141,13 +147,15 @@ Expr dim_expr(const Dim &dim, Halide::Type type, const Bindings &bindings) {
     for (const Dim::Term &term : dim.terms()) {
         for (const auto &atom : term.factors) {
             if (const std::optional<Linear> line = atom->has_index ? linear_in(dim, Dim(atom)) : std::nullopt) {
-                return atom_expr(*atom, type, bindings) * dim_expr(line->slope, type, bindings) + dim_expr(line->rest, type, bindings);
+                return atom_expr(*atom, type, bindings) * dim_expr(line->slope, type, bindings) +
+                       dim_expr(line->rest, type, bindings);
             }
         }
     }
     Expr sum = make_zero(type);
     for (const Dim::Term &term : dim.terms()) {
-        Expr product = make_const(type, type.bits() == 64 ? term.coefficient : std::clamp(term.coefficient, -max_elements, max_elements));
+        Expr product = make_const(type, type.bits() == 64 ? term.coefficient
+                                                          : std::clamp(term.coefficient, -max_elements, max_elements));
         for (const auto &atom : term.factors) product *= atom_expr(*atom, type, bindings);
         sum += product;
     }

@@ -29,16 +29,20 @@ DepthwiseStages depthwise_algorithm(const KernelSpec &spec, const ProductSpec &p
         const int row = steps == 1 ? std::min(i, advance - int(down.stride) + int(down.taps) - 1) : i;
         group.push_back(terms.factor(channel, with_rest<Expr>({x, first_row * unit + row}, axes, 3)));
     }
-    stages.factors(with_rest<Var>({place, channel, x, first_row}, axes, 3)) = group.size() == 1 ? group[0] : mux(place, group);
+    stages.factors(with_rest<Var>({place, channel, x, first_row}, axes, 3)) =
+        group.size() == 1 ? group[0] : mux(place, group);
 
     const Halide::RDom r = stages.taps = Halide::RDom(0, product.group, 0, taps, 0, steps);
-    const Expr factor = stages.factors(with_rest<Expr>({r[0], channel, x * int(across.stride) + r[1] * int(across.dilation),
-                                                        rows * (advance / unit) + r[2] * (product.group / unit)}, axes, 3));
+    const Expr factor =
+        stages.factors(with_rest<Expr>({r[0], channel, x * int(across.stride) + r[1] * int(across.dilation),
+                                        rows * (advance / unit) + r[2] * (product.group / unit)},
+                                       axes, 3));
     const Expr weight = terms.weight(channel, r[0], (phase * steps + r[2]) * taps + r[1], product.rows * steps * taps);
     const std::vector<Var> at = with_rest<Var>({channel, x, phase, rows}, axes, 3);
     stages.sums(at) = terms.bias(channel);
     stages.sums(at) += ProductTerms::multiply(factor, weight);
-    stages.output = terms.translate.output(stages.sums(with_rest<Expr>({channel, x, y % product.rows, y / product.rows}, axes, 3)));
+    stages.output =
+        terms.translate.output(stages.sums(with_rest<Expr>({channel, x, y % product.rows, y / product.rows}, axes, 3)));
     return stages;
 }
 

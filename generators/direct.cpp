@@ -27,8 +27,11 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
         stages.factors(axes) = terms.factor(channel, pixel);
     }
 
-    Halide::Region region = {{0, product.group}, {0, Halide::Internal::simplify(translate(floor_div(product.depth, product.group)))}};
-    const auto has_taps = [&](size_t i) { return product.pixels[i].window.taps > 1 && (i > 0 || product.row_pitch == 0); };
+    Halide::Region region = {{0, product.group},
+                             {0, Halide::Internal::simplify(translate(floor_div(product.depth, product.group)))}};
+    const auto has_taps = [&](size_t i) {
+        return product.pixels[i].window.taps > 1 && (i > 0 || product.row_pitch == 0);
+    };
     for (size_t i = 0; i < product.pixels.size(); i++) {
         if (has_taps(i)) region.emplace_back(0, int(product.pixels[i].window.taps));
     }
@@ -44,13 +47,16 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
             vector += r[tap++] * vectors;
             vectors *= int(axis.window.taps);
         }
-        if (i == 0 && copies_rows) at[0] += position * int(product.row_pitch);
-        else at.push_back(position);
+        if (i == 0 && copies_rows)
+            at[0] += position * int(product.row_pitch);
+        else
+            at.push_back(position);
         batch_offset += axes[i + 1] * translate(axis.weights_stride);
     }
 
     stages.sums(axes) = terms.bias(channel);
-    stages.sums(axes) += ProductTerms::multiply(stages.factors(at), terms.weight(channel, r[0], vector, vectors, batch_offset));
+    stages.sums(axes) +=
+        ProductTerms::multiply(stages.factors(at), terms.weight(channel, r[0], vector, vectors, batch_offset));
     stages.output = translate.output(stages.sums(axes));
     return stages;
 }

@@ -8,12 +8,15 @@ namespace quench {
 std::string text_of(const KernelSpec &spec) {
     std::string text;
     const auto out = std::back_inserter(text);
-    for (const Operand &operand : spec.operands) fmt::format_to(out, "operand {}[{}]\n", name_of(operand.type), operand.size.text());
+    for (const Operand &operand : spec.operands)
+        fmt::format_to(out, "operand {}[{}]\n", name_of(operand.type), operand.size.text());
     for (const Dim &symbol : spec.symbols) {
-        fmt::format_to(out, "symbol {} in {}..{}:{}\n", symbol.text(), symbol.lower_bound(), symbol.upper_bound(), symbol.typical());
+        fmt::format_to(out, "symbol {} in {}..{}:{}\n", symbol.text(), symbol.lower_bound(), symbol.upper_bound(),
+                       symbol.typical());
     }
     for (const Type type : spec.parameters) fmt::format_to(out, "parameter {}\n", name_of(type));
-    for (const Axis &axis : spec.axes) fmt::format_to(out, "axis {}\n", text_of({axis.index, axis.extent, axis.stride}));
+    for (const Axis &axis : spec.axes)
+        fmt::format_to(out, "axis {}\n", text_of({axis.index, axis.extent, axis.stride}));
     if (const auto &product = spec.product) {
         fmt::format_to(out, "product {} {} {} padded with {}", int(product->algorithm), name_of(product->factor_type),
                        text_of({product->lanes, product->group, product->depth, product->first_channel,

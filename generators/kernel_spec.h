@@ -58,7 +58,9 @@ struct ProductSpec {
 
     int rows = 1;
     /// Of depthwise: how many groups of input rows cover the taps of `rows` output rows.
-    int64_t row_steps() const { return ((rows - 1) * pixels[1].window.stride + pixels[1].window.taps + group - 1) / group; }
+    int64_t row_steps() const {
+        return ((rows - 1) * pixels[1].window.stride + pixels[1].window.taps + group - 1) / group;
+    }
 
     bool is_padded() const { return std::ranges::any_of(pixels, &PixelAxis::is_padded); }
     /// Whether the input must be padded or converted before it is multiplied.

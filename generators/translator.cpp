@@ -59,7 +59,8 @@ int lanes_of(const Formula &reduction, const std::vector<Dim> &outer) {
     const int64_t length = along.atom()->a.typical();
     const bool is_arithmetic = reduction.type() != Type::boolean && reduction.type() != Type::f16;
     if (reduction->op == Op::ordered_sum || !is_arithmetic || length < 8 || widest_stride(element, along) > 1) return 0;
-    const bool suits_vectors = !outer.empty() && outer[0].atom()->a.typical() >= 8 && widest_stride(element, outer[0]) <= 2 &&
+    const bool suits_vectors = !outer.empty() && outer[0].atom()->a.typical() >= 8 &&
+                               widest_stride(element, outer[0]) <= 2 &&
                                !contains(element, [](const Formula &part) { return part->op == Op::pick; });
     // 64 lanes are four chains of the widest vectors, which hides the latency of an addition.
     return suits_vectors ? 0 : length >= 256 ? 64 : int(std::min<uint64_t>(16, std::bit_floor(uint64_t(length))));
@@ -94,7 +95,8 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
         value = literal_expr(formula.type(), formula->value);
     } else if (formula->op == Op::dim) {
         const Dim &dim = formula->dims[0];
-        const bool is_narrow = is_position(formula) && dim.lower_bound() >= -max_elements && dim.upper_bound() <= max_elements;
+        const bool is_narrow =
+            is_position(formula) && dim.lower_bound() >= -max_elements && dim.upper_bound() <= max_elements;
         const Halide::Type type = halide_type(formula.type());
         value = Halide::cast(type, dim_expr(dim, is_narrow ? Halide::Int(32) : type, scope.bindings));
     } else if (formula->op == Op::parameter) {
@@ -105,12 +107,14 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
         value = load(formula, scope);
     } else if (formula->op == Op::pick) {
         const bool has_position = formula->operands.size() > 1;
-        value = call_stage(formula->operands[0], scope, has_position ? translate_address(formula->operands[1], scope) : Expr());
+        value = call_stage(formula->operands[0], scope,
+                           has_position ? translate_address(formula->operands[1], scope) : Expr());
     } else if (is_reduction(formula->op)) {
         value = call_stage(formula, scope);
     } else {
         // Positions are compared in 32 bits, where vectors are twice as long.
-        const bool compares_positions = formula.type() == Type::boolean && std::ranges::all_of(formula->operands, is_position);
+        const bool compares_positions =
+            formula.type() == Type::boolean && std::ranges::all_of(formula->operands, is_position);
         std::vector<Expr> operands;
         for (const Formula &operand : formula->operands) {
             operands.push_back(compares_positions ? translate_address(operand, scope) : translate(operand, scope));
@@ -159,8 +163,10 @@ InnerStage Translator::define_stage(const Formula &formula) {
     Scope scope{bindings_, {}};
     std::vector<Var> arguments;
     for (const Dim &index : stage.indices) scope.bindings[index.text()] = arguments.emplace_back(index.text());
-    if (formula->op == Op::row) stage.func(arguments) = translate(formula->operands[0], scope);
-    else define_reduction(stage, arguments, scope.bindings);
+    if (formula->op == Op::row)
+        stage.func(arguments) = translate(formula->operands[0], scope);
+    else
+        define_reduction(stage, arguments, scope.bindings);
     return stage;
 }
 

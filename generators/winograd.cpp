@@ -30,19 +30,23 @@ WinogradStages winograd_algorithm(const KernelSpec &spec, const ProductSpec &pro
     const Var i("i"), j("j"), tx("tile_x"), ty("tile_y");
     const auto at = [&](std::vector<Expr> head) { return with_rest(std::move(head), axes, 3); };
     const Expr steps = Halide::Internal::simplify(terms.translate(floor_div(product.depth, product.group)));
-    WinogradStages s{Func(), Func("padded"), Func("across"), Func("factors"), Func("sums"), Func("products"), Func("down"), Func("tile"),
-                     Halide::RDom(0, product.group, 0, steps)};
+    WinogradStages s{Func(),          Func("padded"), Func("across"),
+                     Func("factors"), Func("sums"),   Func("products"),
+                     Func("down"),    Func("tile"),   Halide::RDom(0, product.group, 0, steps)};
     const Halide::RDom &r = s.depth;
 
     s.padded(axes) = terms.factor(c, at({x, y}));
     s.across(at({c, i, y, tx})) = transform_input(i, [&](int k) -> Expr { return s.padded(at({c, 4 * tx + k, y})); });
-    s.factors(at({c, tx, ty, i, j})) = transform_input(j, [&](int k) -> Expr { return s.across(at({c, i, 4 * ty + k, tx})); });
+    s.factors(at({c, tx, ty, i, j})) =
+        transform_input(j, [&](int k) -> Expr { return s.across(at({c, i, 4 * ty + k, tx})); });
     // These sums may wrap. Halide only promises that for unsigned types, but matches its dot products on signed ones;
     // the instructions themselves wrap, and the tests have weights that make them.
-    s.sums(at({c, tx, ty, i, j})) += ProductTerms::multiply(s.factors(at({r[1] * product.group + r[0], tx, ty, i, j})),
-                                                           terms.weight(c, r[0], (j * 6 + i) * steps + r[1], 36 * steps));
+    s.sums(at({c, tx, ty, i, j})) +=
+        ProductTerms::multiply(s.factors(at({r[1] * product.group + r[0], tx, ty, i, j})),
+                               terms.weight(c, r[0], (j * 6 + i) * steps + r[1], 36 * steps));
     s.products(at({c, i, j, tx, ty})) = Halide::reinterpret<uint32_t>(s.sums(at({c, tx, ty, i, j})));
-    s.down(at({c, i, y, tx, ty})) = transform_output(y, [&](int k) -> Expr { return s.products(at({c, i, k, tx, ty})); });
+    s.down(at({c, i, y, tx, ty})) =
+        transform_output(y, [&](int k) -> Expr { return s.products(at({c, i, k, tx, ty})); });
     const Expr scaled = transform_output(x, [&](int k) -> Expr { return s.down(at({c, k, y, tx, ty})); });
     s.tile(at({c, x, y, tx, ty})) = (Halide::reinterpret<int32_t>(scaled * Expr(inverse_of_9)) >> 6) + terms.bias(c);
     s.output = terms.translate.output(s.tile(at({c, x % 4, y % 4, x / 4, y / 4})));

@@ -20,7 +20,8 @@ KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, c
     } else {
         refuse("unknown schedule '{}': expected hand or plain", choice.scheduler);
     }
-    const FreestandingKernel kernel = lower_freestanding(spec, arguments, output_of(stages), Halide::Target(target.halide), symbol);
+    const FreestandingKernel kernel =
+        lower_freestanding(spec, arguments, output_of(stages), Halide::Target(target.halide), symbol);
     std::map<Halide::OutputFileType, std::string> files = {{Halide::OutputFileType::object, object}};
     if (const char *dump = std::getenv("QDUMP")) {
         files[Halide::OutputFileType::stmt] = std::string(dump) + "/" + symbol + ".stmt";

@@ -56,7 +56,12 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
         if (has_rows) order.emplace_back(banded);
         if (!channels_inner) order.emplace_back(channel);
         order.emplace_back(band);
-        stage.reorder(order).vectorize(in_store).unroll(in_block).unroll(tile_x).parallel(parallel).never_partition_all();
+        stage.reorder(order)
+            .vectorize(in_store)
+            .unroll(in_block)
+            .unroll(tile_x)
+            .parallel(parallel)
+            .never_partition_all();
     };
     context.tile_where_it_fits(stages.output, {1, context.knob("width"), context.knob("height")}, tile);
 

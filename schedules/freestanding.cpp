@@ -33,7 +33,9 @@ private:
         return -1;
     }
 
-    Expr visit(const Reinterpret *op) override { return slot_of(op->value) < 0 ? IRMutator::visit(op) : make_one(op->type); }
+    Expr visit(const Reinterpret *op) override {
+        return slot_of(op->value) < 0 ? IRMutator::visit(op) : make_one(op->type);
+    }
 
     Expr visit(const Call *op) override {
         const int slot = op->args.empty() ? -1 : slot_of(op->args[0]);
@@ -45,15 +47,18 @@ private:
         if (op->name == Call::buffer_get_extent) return buffer.extent_constraint(axis);
         if (op->name == Call::buffer_get_stride) return buffer.stride_constraint(axis);
         if (op->name == Call::buffer_get_dimensions) return buffer.dimensions();
-        if (op->name == Call::buffer_get_type) return make_const(op->type, uint64_t(halide_type_t(buffer.type()).as_u32()));
-        invariant(op->name == Call::buffer_get_device_dirty, "a kernel uses a buffer's descriptor: " + op->name);
+        if (op->name == Call::buffer_get_type)
+            return make_const(op->type, uint64_t(halide_type_t(buffer.type()).as_u32()));
+        invariant(op->name == Call::buffer_get_device_dirty || op->name == Call::buffer_is_bounds_query,
+                  "a kernel uses a buffer's descriptor: " + op->name);
         return const_false();
     }
 
     /// Of Halide's asserts only those on what a schedule touches can fail; the driver has checked the rest.
     Stmt visit(const AssertStmt *op) override {
         const auto *error = op->message.as<Call>();
-        for (const char *settled : {"halide_error_bad_", "halide_error_buffer_", "halide_error_host_", "halide_error_device_", "halide_error_constraint_"}) {
+        for (const char *settled : {"halide_error_bad_", "halide_error_buffer_", "halide_error_host_",
+                                    "halide_error_device_", "halide_error_constraint_"}) {
             if (error && starts_with(error->name, settled)) return Evaluate::make(0);
         }
         return AssertStmt::make(mutate(op->condition), -1);
@@ -94,8 +99,11 @@ KernelArguments::KernelArguments(const KernelSpec &spec) : spec_(spec) {
         scalars.back().set_estimate(make_one(halide_type(type)));
     }
     for (const Operand &operand : spec.operands) {
-        Halide::ImageParam &image = operands.emplace_back(stored_type(operand.type), 1, fmt::format("operand{}", operands.size()));
-        image.dim(0).set_bounds(0, simplify(dim_expr(operand.size, Halide::Int(32), symbols))).set_estimate(0, int(operand.size.typical()));
+        Halide::ImageParam &image =
+            operands.emplace_back(stored_type(operand.type), 1, fmt::format("operand{}", operands.size()));
+        image.dim(0)
+            .set_bounds(0, simplify(dim_expr(operand.size, Halide::Int(32), symbols)))
+            .set_estimate(0, int(operand.size.typical()));
         inputs.operands.push_back(image);
     }
 }
@@ -104,18 +112,22 @@ void KernelArguments::describe_output(Halide::Func output) const {
     for (int i = 0; i < int(spec_.axes.size()); i++) {
         const Axis &axis = spec_.axes[i];
         const Expr extent = simplify(dim_expr(axis.extent, Halide::Int(32), symbols));
-        output.output_buffer().dim(i).set_bounds(0, extent).set_stride(simplify(dim_expr(axis.stride, Halide::Int(32), symbols)));
-        output.bound(output.args()[i], 0, extent).set_estimate(output.args()[i], 0, int(std::max<int64_t>(axis.extent.typical(), 1)));
+        output.output_buffer().dim(i).set_bounds(0, extent).set_stride(
+            simplify(dim_expr(axis.stride, Halide::Int(32), symbols)));
+        output.bound(output.args()[i], 0, extent)
+            .set_estimate(output.args()[i], 0, int(std::max<int64_t>(axis.extent.typical(), 1)));
     }
 }
 
-FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArguments &arguments, Halide::Pipeline pipeline,
-                                      const Halide::Target &target, const std::string &symbol) {
+FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArguments &arguments,
+                                      Halide::Pipeline pipeline, const Halide::Target &target,
+                                      const std::string &symbol) {
     std::vector<Halide::Argument> declared;
     std::vector<Halide::Parameter> buffers;
     declared.reserve(arguments.scalars.size() + arguments.operands.size());
     for (const Halide::Parameter &scalar : arguments.scalars) {
-        declared.emplace_back(scalar.name(), Halide::Argument::InputScalar, scalar.type(), 0, Halide::ArgumentEstimates());
+        declared.emplace_back(scalar.name(), Halide::Argument::InputScalar, scalar.type(), 0,
+                              Halide::ArgumentEstimates());
     }
     for (const Halide::ImageParam &operand : arguments.operands) {
         declared.emplace_back(operand);
@@ -127,7 +139,9 @@ FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArgume
     ScratchPlanner scratch(spec.symbols, arguments.symbols);
     pipeline.add_custom_lowering_pass(&inline_descriptors, nullptr);
     pipeline.add_custom_lowering_pass(&scratch, nullptr);
-    const Halide::Target bare = target.with_feature(Halide::Target::NoRuntime).with_feature(Halide::Target::NoBoundsQuery).with_feature(Halide::Target::UserContext);
+    const Halide::Target bare = target.with_feature(Halide::Target::NoRuntime)
+                                    .with_feature(Halide::Target::NoBoundsQuery)
+                                    .with_feature(Halide::Target::UserContext);
     Halide::Module module = pipeline.compile_to_module(declared, symbol, bare, Halide::LinkageType::External);
     pipeline.clear_custom_lowering_passes();
 
@@ -136,12 +150,14 @@ FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArgume
         if (function.name != symbol) continue;
         for (int i = 0; i < int(arguments.scalars.size()); i++) {
             const Halide::Type type = arguments.scalars[i].type();
-            const Expr value = type.bits() == 32 ? load(type, "scalars", i) : Halide::cast(type, load(Halide::Int(32), "scalars", i));
+            const Expr value =
+                type.bits() == 32 ? load(type, "scalars", i) : Halide::cast(type, load(Halide::Int(32), "scalars", i));
             function.body = LetStmt::make(arguments.scalars[i].name(), value, function.body);
         }
         function.args.clear();
         for (const char *name : {"__user_context", "buffers", "scalars"}) {
-            function.args.emplace_back(name, Halide::Argument::InputScalar, Halide::Handle(), 0, Halide::ArgumentEstimates());
+            function.args.emplace_back(name, Halide::Argument::InputScalar, Halide::Handle(), 0,
+                                       Halide::ArgumentEstimates());
         }
     }
     return {module, scratch.shared_bytes, scratch.worker_bytes};

@@ -29,7 +29,8 @@ struct FreestandingKernel {
     Dim shared_scratch, worker_scratch; ///< bytes, over the spec's symbols
 };
 
-FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArguments &arguments, Halide::Pipeline pipeline,
-                                      const Halide::Target &target, const std::string &symbol);
+FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArguments &arguments,
+                                      Halide::Pipeline pipeline, const Halide::Target &target,
+                                      const std::string &symbol);
 
 } // namespace quench

@@ -7,8 +7,9 @@ Halide::Expr ScheduleContext::extent(size_t axis) const {
     return Halide::Internal::simplify(dim_expr(spec.axes[axis].extent, Halide::Int(32), symbols));
 }
 
-void ScheduleContext::tile_where_it_fits(Halide::Func output, const std::vector<int> &sizes,
-                                         const std::function<void(Halide::Stage, const std::vector<int> &)> &tile) const {
+void ScheduleContext::tile_where_it_fits(
+    Halide::Func output, const std::vector<int> &sizes,
+    const std::function<void(Halide::Stage, const std::vector<int> &)> &tile) const {
     Halide::Expr fits;
     std::vector<int> safe = sizes;
     for (size_t axis = 0; axis < std::min(sizes.size(), spec.axes.size()); axis++) {

@@ -25,7 +25,8 @@ void schedule_partials(InnerStage &stage, int natural) {
     for (const Halide::RVar &step : stage.partials.rvars(0)) order.emplace_back(step);
     stage.partials.update(0).reorder(order).vectorize(lane);
     if (stage.leftover.defined()) {
-        stage.partials.update(1).vectorize(stage.leftover[0], std::min(natural, stage.lanes), TailStrategy::GuardWithIf);
+        stage.partials.update(1).vectorize(stage.leftover[0], std::min(natural, stage.lanes),
+                                           TailStrategy::GuardWithIf);
     }
     stage.func.update().atomic().vectorize(stage.domain);
 }
@@ -37,7 +38,8 @@ void vectorize_stage(InnerStage &stage, const Dim &along, int width, const std::
     if (stage.func.has_update_definition()) steps.push_back(stage.func.update());
     for (size_t i = 0; i < steps.size(); i++) {
         const bool shifts = steps.size() == 1 && provably_at_most(width, along.atom()->a);
-        if (width != 0) steps[i].split(index, index, lane, width, shifts ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf);
+        if (width != 0)
+            steps[i].split(index, index, lane, width, shifts ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf);
         std::vector<Halide::VarOrRVar> order = {lane};
         order.insert(order.end(), beside.begin(), beside.end());
         for (int r = 0; i == 1 && r < stage.domain.dimensions(); r++) {
@@ -58,11 +60,14 @@ void schedule_inner(InnerStage &stage, Halide::Func output, const ScheduleContex
     // Within another reduction it stays where Halide puts it, in the innermost loop of its user.
     if (!std::all_of(stage.indices.begin() + (is_row ? 1 : 0), stage.indices.end(), is_axis)) return;
 
-    const int vector_axis = context.knob("vector_axis"), natural = context.target.vector_bytes / size_of(stage.formula.type());
+    const int vector_axis = context.knob("vector_axis"),
+              natural = context.target.vector_bytes / size_of(stage.formula.type());
     int level = int(axes.size());
     while (level > vector_axis && (depends_on(level - 1) || !axes[level - 1].index.atom())) level--;
-    if (level == int(axes.size())) stage.func.compute_root();
-    else stage.func.compute_at(output, output.args()[level]);
+    if (level == int(axes.size()))
+        stage.func.compute_root();
+    else
+        stage.func.compute_at(output, output.args()[level]);
 
     const auto width_along = [&](const Dim &index) {
         return int(std::min<uint64_t>(natural, std::bit_floor(uint64_t(index.atom()->a.upper_bound()))));
@@ -90,12 +95,15 @@ void hand_schedule(MapStages &stages, const ScheduleContext &context) {
 
     const Var lane("lane"), task("task");
     const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
-        stage.split(axes[vector_axis], axes[vector_axis], lane, sizes.back(), TailStrategy::ShiftInwards).vectorize(lane);
+        stage.split(axes[vector_axis], axes[vector_axis], lane, sizes.back(), TailStrategy::ShiftInwards)
+            .vectorize(lane);
         if (vector_axis == 1) stage.unroll(axes[0]);
         if (tasks == 1) return;
         const int unit = (parallel_axis == vector_axis ? sizes.back() : 1) * tasks;
         const Halide::Expr share = Halide::Internal::simplify((context.extent(parallel_axis) + unit - 1) / unit);
-        stage.split(axes[parallel_axis], task, axes[parallel_axis], share, TailStrategy::GuardWithIf).parallel(task).never_partition(task);
+        stage.split(axes[parallel_axis], task, axes[parallel_axis], share, TailStrategy::GuardWithIf)
+            .parallel(task)
+            .never_partition(task);
     };
     std::vector<int> sizes(vector_axis + 1, 1);
     sizes.back() = context.knob("vector");

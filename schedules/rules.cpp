@@ -11,7 +11,9 @@ constexpr int64_t kib = 1024;
 
 int64_t ceil_of(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t typical(const Dim &extent) { return std::max<int64_t>(extent.typical(), 1); }
-int64_t extent_of(const KernelSpec &spec, size_t axis) { return axis < spec.axes.size() ? typical(spec.axes[axis].extent) : 1; }
+int64_t extent_of(const KernelSpec &spec, size_t axis) {
+    return axis < spec.axes.size() ? typical(spec.axes[axis].extent) : 1;
+}
 /// The largest tile that an axis can take. A free one has a fallback for extents below its tile.
 int64_t limit_of(const KernelSpec &spec, size_t axis) {
     return axis < spec.axes.size() ? std::min<int64_t>(spec.axes[axis].extent.upper_bound(), 1 << 20) : 1;
@@ -23,7 +25,8 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     visit(spec.formula, [&](const Formula &part) {
         if (part->op == Op::load) narrowest = std::min(narrowest, size_of(part.type()));
         int64_t steps = 1;
-        for (const Dim &index : part->dims) steps *= is_reduction(part->op) ? std::min<int64_t>(typical(index.atom()->a), 64) : 1;
+        for (const Dim &index : part->dims)
+            steps *= is_reduction(part->op) ? std::min<int64_t>(typical(index.atom()->a), 64) : 1;
         work += steps;
     });
     for (const Axis &axis : spec.axes) work *= typical(axis.extent);
@@ -34,8 +37,11 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     const int axis = knob("vector_axis", can_unroll && is_short && extent_of(spec, 1) >= 8, 0, can_unroll);
     const Axis &along = spec.axes[axis];
     int64_t width = widest_stride(spec.formula, along.index) > 4 ? target.lanes() : target.vector_bytes / narrowest;
-    if (along.extent.constant()) width = std::min<int64_t>(width, int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))));
-    else if (extent_of(spec, axis) < width) width = std::min(width, std::max<int64_t>(target.lanes(), int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))))));
+    if (along.extent.constant())
+        width = std::min<int64_t>(width, int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))));
+    else if (extent_of(spec, axis) < width)
+        width = std::min(width,
+                         std::max<int64_t>(target.lanes(), int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))))));
     knob("vector", width, 1, std::min<int64_t>(limit_of(spec, axis), 256));
     knob("tasks", std::min<int64_t>(work / (256 * kib), 8), 1, 64);
 }
@@ -55,9 +61,11 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
         for (int64_t h = 1; h <= std::min<int64_t>(height, 4); h++) {
             for (int64_t w = 1; w <= std::min<int64_t>(width, 16); w++) {
                 const int64_t pixels = w * h, sums = v * pixels;
-                if (sums + (pixels > 1 ? v : 0) + spare > target.vector_registers || pixels > 16 || !allows({v, w, h})) continue;
+                if (sums + (pixels > 1 ? v : 0) + spare > target.vector_registers || pixels > 16 || !allows({v, w, h}))
+                    continue;
                 // Two multiplies or two loads a cycle, and four cycles from one sum to the next.
-                const double step = double(std::max<int64_t>({sums, v + pixels, one_step ? 8 : 2})) / 2 + 0.1 * double(v + pixels) + 0.3;
+                const double step = double(std::max<int64_t>({sums, v + pixels, one_step ? 8 : 2})) / 2 +
+                                    0.1 * double(v + pixels) + 0.3;
                 const double odd = std::has_single_bit(uint64_t(v)) ? 1 : 1.04; // narrower stores
                 const double cycles = step * odd * double(ceil_of(vectors, v) * ceil_of(width, w) * ceil_of(height, h));
                 if (cycles < least) least = cycles, best = {v, w, h};
@@ -68,15 +76,21 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
 }
 
 bool multiplies_in_one_step(const ProductSpec &product, const Target &target) {
-    return product.factor_type != Type::s16 || target.multiply == Multiply::mixed_bytes || target.architecture == Architecture::arm64;
+    return product.factor_type != Type::s16 || target.multiply == Multiply::mixed_bytes ||
+           target.architecture == Architecture::arm64;
 }
 
 void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
     const int64_t channels = extent_of(spec, 0), vectors = channels / product.lanes;
-    const auto shares_weights = [&](size_t axis) { return axis <= product.pixels.size() && product.pixels[axis - 1].weights_stride == 0; };
-    const int64_t width = shares_weights(1) ? extent_of(spec, 1) : 1, height = shares_weights(2) ? extent_of(spec, 2) : 1;
+    const auto shares_weights = [&](size_t axis) {
+        return axis <= product.pixels.size() && product.pixels[axis - 1].weights_stride == 0;
+    };
+    const int64_t width = shares_weights(1) ? extent_of(spec, 1) : 1,
+                  height = shares_weights(2) ? extent_of(spec, 2) : 1;
     // A tile's channels must all read the same inputs, and divide a free extent, which is a multiple of 4 vectors.
-    const int64_t whole = product.group_channels != 0 ? product.group_channels / product.lanes : spec.axes[0].extent.constant() ? 0 : 4;
+    const int64_t whole = product.group_channels != 0      ? product.group_channels / product.lanes
+                          : spec.axes[0].extent.constant() ? 0
+                                                           : 4;
     const Tile tile = best_tile(target, vectors, width, height, multiplies_in_one_step(product, target),
                                 [&](const Tile &each) { return whole % each.vectors == 0; });
     int tile_vectors = knob("vectors", tile.vectors, 1, std::min<int64_t>(vectors, 16));
@@ -93,7 +107,8 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
         if (i > 0 || product.row_pitch == 0) taps *= product.pixels[i].window.taps;
         strides *= product.pixels[i].window.stride;
     }
-    const int64_t depth = typical(product.depth), pixel_bytes = (product.row_pitch != 0 ? product.row_pitch : depth) * size_of(product.factor_type);
+    const int64_t depth = typical(product.depth),
+                  pixel_bytes = (product.row_pitch != 0 ? product.row_pitch : depth) * size_of(product.factor_type);
     const int64_t tile_bytes = pixel_bytes * strides * (has_rows ? tile_height * extent_of(spec, 1) : tile_width);
     const int64_t weight_bytes = channels * depth * taps * size_of(spec.operands[ProductSpec::weights].type);
     const bool streams_weights = weight_bytes > 256 * kib && vectors >= 2 * tile_vectors;
@@ -105,7 +120,8 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     knob("band", is_free && splits_channels ? ceil_of(band_bytes, tile_bytes) : ceil_of(tiles, bands), 1, 1 << 20);
     knob("split_channels", splits_channels, 0, 1);
     knob("channels_inner", !splits_channels && weight_bytes <= 16 * kib, 0, !knob.decided["split_channels"]);
-    knob("unroll", product.depth.constant() && depth / product.group <= 4 ? depth / product.group : 1, 1, product.depth.constant() ? 8 : 1);
+    knob("unroll", product.depth.constant() && depth / product.group <= 4 ? depth / product.group : 1, 1,
+         product.depth.constant() ? 8 : 1);
 }
 
 void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
@@ -121,13 +137,15 @@ void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const 
 void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
     const int64_t vectors = extent_of(spec, 0) / product.lanes;
     const int64_t across = ceil_of(extent_of(spec, 1), 4), down = ceil_of(extent_of(spec, 2), 4);
-    const Tile tile = best_tile(target, vectors, across, down, multiplies_in_one_step(product, target),
-                                [&](const Tile &each) { return std::has_single_bit(uint64_t(each.vectors)) && each.vectors <= 4; });
+    const Tile tile =
+        best_tile(target, vectors, across, down, multiplies_in_one_step(product, target),
+                  [&](const Tile &each) { return std::has_single_bit(uint64_t(each.vectors)) && each.vectors <= 4; });
     knob("vectors", tile.vectors, 1, std::min<int64_t>(vectors, 4));
     knob("width", tile.width, 1, std::min<int64_t>(ceil_of(limit_of(spec, 1), 4), 16));
     const int height = knob("height", tile.height, 1, std::min<int64_t>(ceil_of(limit_of(spec, 2), 4), 8));
     // The weights are read once for each band, so a band is as many rows of tiles as the cache holds.
-    const int64_t depth = typical(product.depth), row_bytes = 36 * across * (2 * depth + 4 * tile.vectors * product.lanes);
+    const int64_t depth = typical(product.depth),
+                  row_bytes = 36 * across * (2 * depth + 4 * tile.vectors * product.lanes);
     const int64_t weight_bytes = 72 * depth * extent_of(spec, 0);
     const int64_t bands = ceil_of(down * row_bytes, weight_bytes > 512 * kib ? 640 * kib : 192 * kib);
     knob("band", ceil_of(ceil_of(down, height), bands), 1, 1 << 20);

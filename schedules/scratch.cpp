@@ -83,11 +83,13 @@ Stmt ScratchPlanner::visit(const Allocate *op) {
                             (fixed_bytes <= largest_on_stack && stack_bytes_ + fixed_bytes <= stack_budget))) {
         const ScopedValue<int64_t> stack(stack_bytes_, stack_bytes_ + fixed_bytes);
         const auto type = op->memory_type == Halide::MemoryType::Register ? op->memory_type : Halide::MemoryType::Stack;
-        return Allocate::make(op->name, op->type, type, op->extents, op->condition, mutate(op->body), {}, {}, op->padding);
+        return Allocate::make(op->name, op->type, type, op->extents, op->condition, mutate(op->body), {}, {},
+                              op->padding);
     }
     Dim elements = 1;
     for (const Expr &extent : op->extents) {
-        const Interval bounds = bounds_of_expr_in_scope(simplify(bound_correlated_differences(resolved(extent))), loops_);
+        const Interval bounds =
+            bounds_of_expr_in_scope(simplify(bound_correlated_differences(resolved(extent))), loops_);
         elements = elements * max(as_dim(substitute_in_all_lets(simplify(bounds.max))), 0);
     }
     Dim &total = in_parallel_ ? worker_bytes : shared_bytes;

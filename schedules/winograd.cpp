@@ -25,12 +25,34 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
         .unroll(xi)
         .parallel(splits_channels ? c : band)
         .never_partition_all();
-    stages.tile.compute_at(stages.output, yi).bound(x, 0, 4).bound_extent(y, 1).bound_extent(tx, 1).bound_extent(ty, 1)
-        .align_bounds(c, lanes).store_in(Halide::MemoryType::Register).reorder(x, c).vectorize(c, lanes).unroll(c).unroll(x);
-    stages.down.compute_at(stages.output, x).bound(y, 0, 4).bound(i, 0, 6).bound_extent(tx, 1).bound_extent(ty, 1)
-        .align_bounds(c, lanes).store_in(Halide::MemoryType::Stack).split(c, c, lane, lanes).reorder(lane, y, c, i).vectorize(lane).unroll(y).unroll(c);
+    stages.tile.compute_at(stages.output, yi)
+        .bound(x, 0, 4)
+        .bound_extent(y, 1)
+        .bound_extent(tx, 1)
+        .bound_extent(ty, 1)
+        .align_bounds(c, lanes)
+        .store_in(Halide::MemoryType::Register)
+        .reorder(x, c)
+        .vectorize(c, lanes)
+        .unroll(c)
+        .unroll(x);
+    stages.down.compute_at(stages.output, x)
+        .bound(y, 0, 4)
+        .bound(i, 0, 6)
+        .bound_extent(tx, 1)
+        .bound_extent(ty, 1)
+        .align_bounds(c, lanes)
+        .store_in(Halide::MemoryType::Stack)
+        .split(c, c, lane, lanes)
+        .reorder(lane, y, c, i)
+        .vectorize(lane)
+        .unroll(y)
+        .unroll(c);
 
-    stages.products.compute_at(stages.output, c).bound(i, 0, 6).bound(j, 0, 6).align_bounds(c, lanes)
+    stages.products.compute_at(stages.output, c)
+        .bound(i, 0, 6)
+        .bound(j, 0, 6)
+        .align_bounds(c, lanes)
         .tile(tx, ty, xi, yi, width, height, TailStrategy::RoundUp)
         .reorder(c, xi, yi, tx, ty, i, j)
         .vectorize(c, lanes)
@@ -41,8 +63,12 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
     stages.sums.compute_at(stages.products, tx);
     schedule_register_tile(stages.sums, stages.depth, {tx, ty}, product);
 
-    const int words = int(std::min<uint64_t>(uint64_t(2) * lanes, std::bit_ceil(uint64_t(product.depth.upper_bound()))));
-    stages.factors.compute_at(stages.output, band).bound(i, 0, 6).bound(j, 0, 6).align_storage(c, words)
+    const int words =
+        int(std::min<uint64_t>(uint64_t(2) * lanes, std::bit_ceil(uint64_t(product.depth.upper_bound()))));
+    stages.factors.compute_at(stages.output, band)
+        .bound(i, 0, 6)
+        .bound(j, 0, 6)
+        .align_storage(c, words)
         .split(c, c, lane, words, TailStrategy::RoundUp)
         .reorder(lane, j, i, c, tx, ty)
         .vectorize(lane)

@@ -17,7 +17,8 @@ public:
             Axis &axis = spec_.axes[i];
             rename(axis.extent);
             rename(axis.stride);
-            if (const Atom *index = axis.index.atom()) renamed_[index->text] = Dim::index(axis.extent, fmt::format("i{:02}", i));
+            if (const Atom *index = axis.index.atom())
+                renamed_[index->text] = Dim::index(axis.extent, fmt::format("i{:02}", i));
             rename(axis.index);
         }
         for (Operand &operand : spec_.operands) rename(operand.size);
@@ -25,10 +26,13 @@ public:
             rename(product->depth);
             rename(product->first_channel);
             for (PixelAxis &axis : product->pixels) {
-                for (Dim *dim : {&axis.input_extent, &axis.input_stride, &axis.window.pad, &axis.weights_stride}) rename(*dim);
+                for (Dim *dim : {&axis.input_extent, &axis.input_stride, &axis.window.pad, &axis.weights_stride})
+                    rename(*dim);
             }
-            if (product->is_padded()) product->padding = lift(product->padding, true);
-            else product->padding = literal(product->padding.type(), 0);
+            if (product->is_padded())
+                product->padding = lift(product->padding, true);
+            else
+                product->padding = literal(product->padding.type(), 0);
         }
         spec_.formula = lift(spec_.formula, false);
         symbol_values_.insert(symbol_values_.end(), parameter_values_.begin(), parameter_values_.end());
@@ -48,7 +52,8 @@ private:
                 if (!atom->has_index) {
                     // Whether the limit is 2^28 or 2^29 is no reason for another kernel.
                     const Range &range = atom->range;
-                    const Range coarse{range.min < -(1 << 20) ? -max_elements : range.min, range.max > 1 << 20 ? max_elements : range.max, range.typical};
+                    const Range coarse{range.min < -(1 << 20) ? -max_elements : range.min,
+                                       range.max > 1 << 20 ? max_elements : range.max, range.typical};
                     spec_.symbols.push_back(Dim::symbol(fmt::format("d{}", spec_.symbols.size()), coarse));
                     renamed_[atom->text] = spec_.symbols.back();
                     symbol_values_.emplace_back(atom);
@@ -67,9 +72,11 @@ private:
     Formula parameter_for(const Formula &value) {
         const Type type = value.type();
         if (value->op != Op::literal || size_of(type) > 4 || type == Type::boolean || type == Type::f16) return value;
-        parameter_values_.emplace_back(type == Type::f32 ? std::bit_cast<int32_t>(float(value->value.real)) : int32_t(value->value.integer));
+        parameter_values_.emplace_back(type == Type::f32 ? std::bit_cast<int32_t>(float(value->value.real))
+                                                         : int32_t(value->value.integer));
         spec_.parameters.push_back(type);
-        return Formula(Operation{.op = Op::parameter, .type = type, .value = {.integer = int64_t(spec_.parameters.size()) - 1}});
+        return Formula(
+            Operation{.op = Op::parameter, .type = type, .value = {.integer = int64_t(spec_.parameters.size()) - 1}});
     }
 
     Formula lift(const Formula &formula, bool even_alone) {
@@ -80,7 +87,8 @@ private:
         if (even_alone && general->op == Op::literal) return parameter_for(general);
         return rewrite(general, [&](const Formula &part) {
             // Halide makes much of a known integer divisor or shift.
-            const bool divides = part->op == Op::divide || part->op == Op::remainder || part->op == Op::shift_left || part->op == Op::shift_right;
+            const bool divides = part->op == Op::divide || part->op == Op::remainder || part->op == Op::shift_left ||
+                                 part->op == Op::shift_right;
             if (divides && !is_float(part.type())) return part;
             Operation operation = *part;
             for (Formula &operand : operation.operands) operand = parameter_for(operand);

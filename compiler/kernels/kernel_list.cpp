@@ -10,7 +10,8 @@ namespace quench {
 namespace {
 
 /// Lets an epilogue run over the padded channels. Loads that could not safely reach that far repeat the last channel.
-Formula extend_channels(const Formula &formula, const Dim &channel, const ProductPlan &plan, const std::vector<bool> &is_roomy) {
+Formula extend_channels(const Formula &formula, const Dim &channel, const ProductPlan &plan,
+                        const std::vector<bool> &is_roomy) {
     if (!channel.atom()) return formula;
     const Dim last = channel.atom()->a - 1;
     const Formula guarded = rewrite(formula, [&](const Formula &part) {
@@ -18,7 +19,8 @@ Formula extend_channels(const Formula &formula, const Dim &channel, const Produc
         const std::optional<Dim> address = part->operands[0].dim();
         const std::optional<Dim> stride = address ? stride_along(*address, channel) : std::nullopt;
         const int64_t excess = (plan.channels - last - 1).constant().value_or(int64_t(4) * plan.spec.lanes);
-        const bool is_safe = stride == Dim(1) && is_roomy[part->value.integer] && excess * size_of(part.type()) <= overread_bytes;
+        const bool is_safe =
+            stride == Dim(1) && is_roomy[part->value.integer] && excess * size_of(part.type()) <= overread_bytes;
         return is_safe ? part : substitute(part, {channel}, {min(plan.channel, last)});
     });
     return substitute(guarded, {channel}, {plan.channel});
@@ -39,7 +41,8 @@ void simplify_pixels(KernelSpec &spec, ProductSpec &product) {
         if (!vanishes && i > 0 && is_plain(i) && is_plain(i - 1)) {
             PixelAxis &inner = product.pixels[i - 1];
             vanishes = axis.input_stride == inner.input_stride * inner.input_extent &&
-                       axis.weights_stride == inner.weights_stride * inner.input_extent && merge_axes(spec.axes[i], loop, spec.formula);
+                       axis.weights_stride == inner.weights_stride * inner.input_extent &&
+                       merge_axes(spec.axes[i], loop, spec.formula);
             inner.input_extent = spec.axes[i].extent;
         }
         if (vanishes) {
@@ -64,15 +67,21 @@ Formula KernelList::flatten(Draft &draft, const Formula &formula) {
     return rewrite(formula, [&](const Formula &part) {
         if (!part->tensor) return part;
         const Storage storage = storage_of_(Tensor(part->tensor));
-        if (!draft.slots.contains(part->tensor)) draft.slots[part->tensor] = add_operand(draft, Tensor(part->tensor), storage);
+        if (!draft.slots.contains(part->tensor))
+            draft.slots[part->tensor] = add_operand(draft, Tensor(part->tensor), storage);
         // The part that depends on data goes first, and the rest stays a Dim.
         Formula varying = Dim(0);
         Dim regular = 0;
         for (size_t axis = 0; axis < storage.strides.size(); axis++) {
-            if (const std::optional<Dim> index = part->operands[axis].dim()) regular = regular + *index * storage.strides[axis];
-            else varying = varying + part->operands[axis] * Formula(storage.strides[axis]);
+            if (const std::optional<Dim> index = part->operands[axis].dim())
+                regular = regular + *index * storage.strides[axis];
+            else
+                varying = varying + part->operands[axis] * Formula(storage.strides[axis]);
         }
-        return Formula(Operation{.op = Op::load, .type = part.type(), .operands = {varying + Formula(regular)}, .value = {.integer = draft.slots[part->tensor]}});
+        return Formula(Operation{.op = Op::load,
+                                 .type = part.type(),
+                                 .operands = {varying + Formula(regular)},
+                                 .value = {.integer = draft.slots[part->tensor]}});
     });
 }
 
@@ -80,14 +89,16 @@ void KernelList::add_map(const Node &node, const Storage &output) {
     const Map &map = std::get<Map>(node.definition);
     Draft draft;
     draft.spec.formula = flatten(draft, map.formula);
-    for (size_t axis = node.shape.size(); axis-- > 0;) draft.spec.axes.push_back({map.indices[axis], node.shape[axis], output.strides[axis]});
+    for (size_t axis = node.shape.size(); axis-- > 0;)
+        draft.spec.axes.push_back({map.indices[axis], node.shape[axis], output.strides[axis]});
     simplify_loops(draft.spec.axes, draft.spec.formula);
     const std::string signature = map_signature(draft.spec);
     KnobSetter knob(choice_for(signature).knobs);
     finish(std::move(draft), node, output, signature, knob);
 }
 
-void KernelList::add_product(const Node &node, const ProductPlan &plan, const Storage &input, const Storage &output, KnobSetter &knob) {
+void KernelList::add_product(const Node &node, const ProductPlan &plan, const Storage &input, const Storage &output,
+                             KnobSetter &knob) {
     const Map &map = std::get<Map>(node.definition);
     const Product &product = map.product.value();
     Draft draft;
@@ -104,7 +115,8 @@ void KernelList::add_product(const Node &node, const ProductPlan &plan, const St
 
     draft.spec.axes = {{plan.channel, plan.channels, 1}};
     for (int axis = int(node.shape.size()); axis-- > 0;) {
-        if (axis != product.channel_axis) draft.spec.axes.push_back({map.indices[axis], node.shape[axis], output.strides[axis]});
+        if (axis != product.channel_axis)
+            draft.spec.axes.push_back({map.indices[axis], node.shape[axis], output.strides[axis]});
     }
     if (spec.pixels.empty()) {
         spec.pixels.push_back({1, 0});
@@ -112,7 +124,8 @@ void KernelList::add_product(const Node &node, const ProductPlan &plan, const St
     }
     simplify_pixels(draft.spec, spec);
     const Shape &weights = product.weights.shape();
-    draft.call.multiply_adds = element_count(node.shape) * element_count({weights.begin() + product.batch_axes + 1, weights.end()});
+    draft.call.multiply_adds =
+        element_count(node.shape) * element_count({weights.begin() + product.batch_axes + 1, weights.end()});
     finish(std::move(draft), node, output, product_signature(node), knob);
 }
 
@@ -123,7 +136,8 @@ KernelChoice KernelList::choice_for(const std::string &signature) const {
     return found == options_.by_kernel.end() ? options_.all : found->second;
 }
 
-void KernelList::finish(Draft draft, const Node &node, const Storage &output, const std::string &signature, KnobSetter &knob) {
+void KernelList::finish(Draft draft, const Node &node, const Storage &output, const std::string &signature,
+                        KnobSetter &knob) {
     Call &call = draft.call;
     call.scalars = generalize(draft.spec);
     call.buffers.push_back(output.location);
@@ -139,7 +153,8 @@ void KernelList::finish(Draft draft, const Node &node, const Storage &output, co
     for (const auto &[name, value] : kernel.choice.knobs) kernel.identity += fmt::format(" {}={}", name, value);
     kernel.spec = std::make_shared<const KernelSpec>(std::move(draft.spec));
 
-    const auto [entry, is_new] = by_identity_.try_emplace(signature + "\n" + kernel.identity, int(program_.kernels.size()));
+    const auto [entry, is_new] =
+        by_identity_.try_emplace(signature + "\n" + kernel.identity, int(program_.kernels.size()));
     if (is_new) program_.kernels.push_back(std::move(kernel));
     call.action = Call::RunKernel{entry->second};
     program_.calls.push_back(std::move(call));

@@ -7,14 +7,16 @@ namespace quench {
 class KernelList {
 public:
     /// `storage_of` may itself add the calls that compute a tensor.
-    KernelList(Program &program, const Target &target, const ScheduleOptions &options, std::function<Storage(Tensor)> storage_of)
+    KernelList(Program &program, const Target &target, const ScheduleOptions &options,
+               std::function<Storage(Tensor)> storage_of)
         : program_(program), target_(target), options_(options), storage_of_(std::move(storage_of)) {}
 
     void add_map(const Node &node, const Storage &output);
 
     /// What the user asked for the kernel of a product. Planning and then `add_product` fill in the knobs.
     KernelChoice choice_for(const Node &product) const;
-    void add_product(const Node &node, const ProductPlan &plan, const Storage &input, const Storage &output, KnobSetter &knob);
+    void add_product(const Node &node, const ProductPlan &plan, const Storage &input, const Storage &output,
+                     KnobSetter &knob);
 
 private:
     /// A kernel under construction.

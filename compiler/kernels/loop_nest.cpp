@@ -31,7 +31,8 @@ bool split_an_axis(std::vector<Axis> &axes, Formula &formula) {
             const std::optional<Dim> factor = dividing_factor(part->dims[0], *axis);
             if (!factor) continue;
             const Dim count = floor_div(axis->extent, *factor);
-            const Axis inner{Dim::index(*factor), *factor, axis->stride}, outer{Dim::index(count), count, axis->stride * *factor};
+            const Axis inner{Dim::index(*factor), *factor, axis->stride},
+                outer{Dim::index(count), count, axis->stride * *factor};
             formula = substitute(formula, {axis->index}, {outer.index * *factor + inner.index});
             *axis = outer;
             axes.insert(axis, inner);
@@ -43,8 +44,10 @@ bool split_an_axis(std::vector<Axis> &axes, Formula &formula) {
 
 void merge_neighbours(std::vector<Axis> &axes, Formula &formula) {
     for (size_t i = 0; i + 1 < axes.size();) {
-        if (merge_axes(axes[i], axes[i + 1], formula)) axes.erase(axes.begin() + int(i) + 1);
-        else i++;
+        if (merge_axes(axes[i], axes[i + 1], formula))
+            axes.erase(axes.begin() + int(i) + 1);
+        else
+            i++;
     }
 }
 
@@ -81,7 +84,8 @@ bool merge_axes(Axis &inner, const Axis &outer, Formula &formula) {
 void simplify_loops(std::vector<Axis> &axes, Formula &formula) {
     std::erase_if(axes, [](const Axis &axis) { return !axis.index.atom(); });
     // A free extent that is typically 1 leaves two strides typically equal; the fixed one is the inner.
-    std::ranges::stable_sort(axes, {}, [](const Axis &axis) { return std::pair(axis.stride.typical(), axis.stride.upper_bound()); });
+    std::ranges::stable_sort(
+        axes, {}, [](const Axis &axis) { return std::pair(axis.stride.typical(), axis.stride.upper_bound()); });
     while (axes.size() < most_axes && split_an_axis(axes, formula)) {
     }
     merge_neighbours(axes, formula);

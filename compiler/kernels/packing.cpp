@@ -18,14 +18,16 @@ Formula element_or_zero(Tensor tensor, std::vector<Dim> at) {
 
 /// A tensor of shape [batch..., channels / lanes, middle..., lanes, group].
 Tensor pack(Graph &graph, const ProductPlan &plan, Type type, const Shape &batch, const Shape &middle,
-            const std::function<Formula(std::vector<Dim> batch, const Dim &channel, std::vector<Dim> middle, const Dim &place)> &weight) {
+            const std::function<Formula(std::vector<Dim> batch, const Dim &channel, std::vector<Dim> middle,
+                                        const Dim &place)> &weight) {
     Shape shape = batch;
     shape.push_back(floor_div(plan.channels, plan.spec.lanes));
     shape.insert(shape.end(), middle.begin(), middle.end());
     shape.insert(shape.end(), {plan.spec.lanes, plan.spec.group});
     return graph.map(shape, [&](const std::vector<Dim> &at) {
         const auto vector = at.begin() + int(batch.size());
-        return cast(type, weight({at.begin(), vector}, *vector * plan.spec.lanes + at.end()[-2], {vector + 1, at.end() - 2}, at.back()));
+        return cast(type, weight({at.begin(), vector}, *vector * plan.spec.lanes + at.end()[-2],
+                                 {vector + 1, at.end() - 2}, at.back()));
     });
 }
 
@@ -71,13 +73,17 @@ Tensor pack_winograd(Graph &graph, const Product &product, const ProductPlan &pl
         return sum;
     };
     const Tensor across = graph.map({plan.channels, 3, 6, plan.spec.depth}, [&](const std::vector<Dim> &at) {
-        return transform(at[2], [&](const Dim &x) { return cast(Type::s16, element_or_zero(product.weights, {at[0], at[3], at[1], x})); });
+        return transform(at[2], [&](const Dim &x) {
+            return cast(Type::s16, element_or_zero(product.weights, {at[0], at[3], at[1], x}));
+        });
     });
     across.value(); // once, rather than for each of its six uses
     const Tensor packed = pack(graph, plan, Type::s16, {}, {6, 6, floor_div(plan.spec.depth, plan.spec.group)},
-                [&](const auto &, const Dim &channel, const std::vector<Dim> &at, const Dim &place) {
-                    return transform(at[0], [&](const Dim &y) { return across(std::vector{channel, y, at[1], at[2] * plan.spec.group + place}); });
-                });
+                               [&](const auto &, const Dim &channel, const std::vector<Dim> &at, const Dim &place) {
+                                   return transform(at[0], [&](const Dim &y) {
+                                       return across(std::vector{channel, y, at[1], at[2] * plan.spec.group + place});
+                                   });
+                               });
     packed.value();
     across->value.reset();
     return packed;
@@ -102,9 +108,9 @@ Tensor pack_bias(Graph &graph, const Product &product, const ProductPlan &plan) 
         Formula bias = product.bias ? product.bias(std::vector{channel}) : literal(type, 0);
         if (plan.spec.factor_type != Type::s8) return bias;
         return bias + 128 * reduce(Op::sum, {shape.begin() + 1, shape.end()}, [&](std::vector<Dim> taps) {
-            taps.insert(taps.begin(), channel);
-            return cast(type, product.weights(taps));
-        });
+                          taps.insert(taps.begin(), channel);
+                          return cast(type, product.weights(taps));
+                      });
     });
 }
 

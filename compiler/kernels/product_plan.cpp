@@ -29,7 +29,8 @@ std::pair<std::vector<PixelAxis>, Shape> pixel_axes(const Product &product, cons
     for (int axis = int(output.size()); axis-- > 0;) {
         if (axis == product.channel_axis) continue;
         const size_t taken = axes.size(), windows = product.windows.size();
-        PixelAxis pixels{product.input.shape()[axis], input.strides[axis], taken < windows ? product.windows[windows - 1 - taken] : Window{}};
+        PixelAxis pixels{product.input.shape()[axis], input.strides[axis],
+                         taken < windows ? product.windows[windows - 1 - taken] : Window{}};
         pixels.is_padded = taken < windows && reaches_outside(pixels, output[axis], pixels.window.taps);
         axes.push_back(pixels);
         extents.push_back(output[axis]);
@@ -49,9 +50,12 @@ bool sums_suit_winograd(const Array &weights) {
 }
 
 bool allows_winograd(const Product &product) {
-    const auto is_plain_3 = [](const Window &window) { return window.taps == 3 && window.stride == 1 && window.dilation == 1; };
-    return product.input.type() == Type::u8 && product.groups == 1 && product.batch_axes == 0 && product.windows.size() == 2 &&
-           std::ranges::all_of(product.windows, is_plain_3) && product.weights.is_constant();
+    const auto is_plain_3 = [](const Window &window) {
+        return window.taps == 3 && window.stride == 1 && window.dilation == 1;
+    };
+    return product.input.type() == Type::u8 && product.groups == 1 && product.batch_axes == 0 &&
+           product.windows.size() == 2 && std::ranges::all_of(product.windows, is_plain_3) &&
+           product.weights.is_constant();
 }
 
 /// Gives each vector of output channels the run of input channels that its groups read.
@@ -96,8 +100,10 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
         spec.pixels[1].window.dilation == 1) {
         spec.algorithm = Algorithm::depthwise;
     } else if (allows_winograd(product) && !optimize_size) {
-        const bool pays = winograd_pays(target, extents[0].typical(), extents[1].typical(), inputs.typical(), outputs.typical());
-        if (knob("winograd", pays, 0, 1) != 0 && knob("winograd", pays, 0, sums_suit_winograd(product.weights.value())) != 0) {
+        const bool pays =
+            winograd_pays(target, extents[0].typical(), extents[1].typical(), inputs.typical(), outputs.typical());
+        if (knob("winograd", pays, 0, 1) != 0 &&
+            knob("winograd", pays, 0, sums_suit_winograd(product.weights.value())) != 0) {
             spec.algorithm = Algorithm::winograd;
             spec.factor_type = Type::s16;
         }
@@ -116,7 +122,8 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
         plan_groups(plan, product.groups, inputs.typical() / product.groups, outputs.typical() / product.groups);
     } else if (!product.windows.empty() && inputs.constant() && inputs.typical() < 16) {
         const PixelAxis &across = spec.pixels[0];
-        if (across.window.taps > 1 && across.window.dilation == 1 && across.input_stride == inputs && provably_at_most(0, across.window.pad)) {
+        if (across.window.taps > 1 && across.window.dilation == 1 && across.input_stride == inputs &&
+            provably_at_most(0, across.window.pad)) {
             spec.row_pitch = inputs.typical();
             spec.depth = inputs * across.window.taps;
         }
@@ -134,7 +141,8 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
 
     const std::vector<Dim> strides = dense_strides(plan.weights.shape());
     for (int axis = 0; axis < product.batch_axes; axis++) {
-        if (product.weights.shape()[axis] != 1) spec.pixels[spec.pixels.size() - 1 - axis].weights_stride = strides[axis];
+        if (product.weights.shape()[axis] != 1)
+            spec.pixels[spec.pixels.size() - 1 - axis].weights_stride = strides[axis];
     }
     return plan;
 }

@@ -39,7 +39,9 @@ private:
         Dim start;
     };
 
-    Storage output_storage(int index) const { return {{Space::output, index}, dense_strides(graph_.outputs[index].tensor.shape())}; }
+    Storage output_storage(int index) const {
+        return {{Space::output, index}, dense_strides(graph_.outputs[index].tensor.shape())};
+    }
 
     /// Whether a shape is known before the run starts.
     bool is_known_early(const Shape &shape) const {
@@ -66,12 +68,14 @@ private:
         if (const auto found = placed_.find(tensor.node()); found != placed_.end()) return found->second;
         graph_.origins = tensor->origins;
         if (!tensor.is_constant()) {
-            Storage storage = std::visit([&](const auto &definition) { return lower(tensor, definition); }, tensor->definition);
+            Storage storage =
+                std::visit([&](const auto &definition) { return lower(tensor, definition); }, tensor->definition);
             return placed_[tensor.node()] = std::move(storage);
         }
         tensor.value();
         program_.constants.push_back(tensor->value);
-        return placed_[tensor.node()] = {{Space::constant, int(program_.constants.size()) - 1}, dense_strides(tensor.shape())};
+        return placed_[tensor.node()] = {{Space::constant, int(program_.constants.size()) - 1},
+                                         dense_strides(tensor.shape())};
     }
 
     Storage allocate(Type type, const Shape &shape, int innermost = -1) {
@@ -81,15 +85,18 @@ private:
 
     /// Where a tensor is needed in the end, if it is an output or a part. `innermost` is the axis it would like inside.
     std::optional<Storage> destination_of(Node *node, int innermost) {
-        if (const auto output = output_index_.find(node); output != output_index_.end()) return output_storage(output->second);
+        if (const auto output = output_index_.find(node); output != output_index_.end())
+            return output_storage(output->second);
         const auto part = parts_.find(node);
         if (part == parts_.end()) return {};
         const Storage whole = place_whole(part->second.whole, innermost);
-        return whole.shifted(part->second.start * whole.strides[std::get<Concat>(part->second.whole->definition).axis], node->type);
+        return whole.shifted(part->second.start * whole.strides[std::get<Concat>(part->second.whole->definition).axis],
+                             node->type);
     }
 
     Storage place(Node *node, int innermost) {
-        if (const auto wanted = wanted_innermost_.find(node); wanted != wanted_innermost_.end()) innermost = wanted->second;
+        if (const auto wanted = wanted_innermost_.find(node); wanted != wanted_innermost_.end())
+            innermost = wanted->second;
         const std::optional<Storage> destination = destination_of(node, innermost);
         return destination ? *destination : allocate(node->type, node->shape, innermost);
     }
@@ -102,7 +109,8 @@ private:
     Storage copy(Tensor tensor, const Storage &to) {
         if (same_place(storage_of(tensor), to, tensor.shape()) || element_count(tensor.shape()) == 0) return to;
         graph_.origins = tensor->origins;
-        kernels_.add_map(*graph_.map(tensor.shape(), [&](const std::vector<Dim> &at) { return tensor(at); }).node(), to);
+        kernels_.add_map(*graph_.map(tensor.shape(), [&](const std::vector<Dim> &at) { return tensor(at); }).node(),
+                         to);
         return to;
     }
 
@@ -124,7 +132,8 @@ private:
         for (const Dim &index : map.indices) {
             const std::optional<Dim> stride = stride_along(*offset, index);
             const auto is_index = [](const Dim &variable) { return variable.atom()->has_index; };
-            if (!stride || !provably_at_most(0, *stride) || std::ranges::any_of(stride->variables(), is_index)) return {};
+            if (!stride || !provably_at_most(0, *stride) || std::ranges::any_of(stride->variables(), is_index))
+                return {};
             view.strides.push_back(*stride);
             offset = *offset - *stride * index;
         }
@@ -135,7 +144,8 @@ private:
     int natural_innermost(const Map &map, const Shape &shape) {
         std::vector<Formula> loads = parts_of(map.formula, Op::load);
         std::erase_if(loads, [](const Formula &load) { return load->tensor->is_constant; });
-        const auto largest = std::ranges::max_element(loads, {}, [](const Formula &load) { return element_count(load->tensor->shape).typical(); });
+        const auto largest = std::ranges::max_element(
+            loads, {}, [](const Formula &load) { return element_count(load->tensor->shape).typical(); });
         const std::optional<Dim> address = largest == loads.end() ? std::nullopt : address_of(*largest);
         for (int axis = int(shape.size()); address && axis-- > 0;) {
             if (shape[axis].typical() >= 4 && typical_stride(*address, map.indices[axis]) == 1) return axis;
@@ -157,12 +167,14 @@ private:
         Storage input = storage_of(product.input);
         if (!reads_input_in_place(product, input, target_)) {
             const auto [entry, is_new] = channels_last_.try_emplace({product.input.node(), axis});
-            if (is_new) entry->second = copy(product.input, allocate(product.input.type(), product.input.shape(), axis));
+            if (is_new)
+                entry->second = copy(product.input, allocate(product.input.type(), product.input.shape(), axis));
             input = entry->second;
         }
         graph_.origins = tensor->origins;
         KnobSetter knob(kernels_.choice_for(*tensor.node()).knobs);
-        const ProductPlan plan = plan_product(graph_, product, tensor.shape(), input, target_, options_.optimize_size, knob);
+        const ProductPlan plan =
+            plan_product(graph_, product, tensor.shape(), input, target_, options_.optimize_size, knob);
         for (const Tensor packed : {plan.weights, plan.bias}) {
             // Not even as a view: kernels count on the packed order.
             if (packed.is_constant()) continue;
@@ -217,7 +229,9 @@ private:
         return storage;
     }
 
-    static Storage lower(Tensor /*tensor*/, const auto & /*definition*/) { internal_error("an input or constant has no place"); }
+    static Storage lower(Tensor /*tensor*/, const auto & /*definition*/) {
+        internal_error("an input or constant has no place");
+    }
 
     Graph &graph_;
     const Target &target_;

@@ -7,7 +7,9 @@ namespace quench {
 namespace {
 
 /// A free extent is written as its typical value and a question mark.
-std::string extent_text(const Dim &extent) { return fmt::format("{}{}", extent.typical(), extent.constant() ? "" : "?"); }
+std::string extent_text(const Dim &extent) {
+    return fmt::format("{}{}", extent.typical(), extent.constant() ? "" : "?");
+}
 
 std::string extents_text(const Shape &shape) {
     std::string text;
@@ -34,15 +36,18 @@ std::string product_signature(const Node &node) {
     if (element_count(strides) != 1) text += "/" + extents_text(strides);
     if (element_count(dilations) != 1) text += " dilated " + extents_text(dilations);
     if (product.groups > 1 && !is_depthwise) text += fmt::format(" in {} groups", product.groups);
-    text += fmt::format(" {}->{} {} {}", extent_text(inputs), extent_text(outputs), extents_text(pixels), name_of(node.type));
-    const bool adds_a_tensor = contains(map.formula, [&](const Formula &part) { return part->tensor && part->tensor->shape == node.shape; });
+    text += fmt::format(" {}->{} {} {}", extent_text(inputs), extent_text(outputs), extents_text(pixels),
+                        name_of(node.type));
+    const bool adds_a_tensor =
+        contains(map.formula, [&](const Formula &part) { return part->tensor && part->tensor->shape == node.shape; });
     return adds_a_tensor ? text + " with a second input" : text;
 }
 
 std::string map_signature(const KernelSpec &spec) {
     Shape extents;
     for (size_t axis = spec.axes.size(); axis-- > 0;) extents.push_back(spec.axes[axis].extent);
-    std::string text = fmt::format("map {} {} of {}", extents_text(extents), name_of(spec.formula.type()), spec.operands.size());
+    std::string text =
+        fmt::format("map {} {} of {}", extents_text(extents), name_of(spec.formula.type()), spec.operands.size());
     visit(spec.formula, [&](const Formula &part) {
         if (!is_reduction(part->op)) return;
         Shape over;

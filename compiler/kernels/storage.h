@@ -9,7 +9,9 @@ struct Storage {
     std::vector<Dim> strides; ///< in elements, for each axis; never negative
 
     /// Whether reading `overread_bytes` past the end is safe.
-    bool is_roomy() const { return location.space == Location::Space::workspace || location.space == Location::Space::constant; }
+    bool is_roomy() const {
+        return location.space == Location::Space::workspace || location.space == Location::Space::constant;
+    }
     /// The same, starting `elements` later.
     Storage shifted(const Dim &elements, Type type) const;
     /// The elements from the first to the last that may be read.

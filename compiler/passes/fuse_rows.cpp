@@ -61,13 +61,14 @@ void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Form
         reading.indices, [&](const Dim &index) { return index.atom() && used->contains(index.atom()->text); }));
     if (shared == own) {
         // Under another reduction, or reordered, a reduction would lose its vectors.
-        if (!has_reduction(map.formula) || (used->size() == own && element_count(reader->shape) == element_count(producer->shape) &&
-                                            std::ranges::all_of(load->operands, [](const Formula &index) {
-                                                return index.number() || index->dims[0].atom();
-                                            }))) {
+        if (!has_reduction(map.formula) ||
+            (used->size() == own && element_count(reader->shape) == element_count(producer->shape) &&
+             std::ranges::all_of(load->operands,
+                                 [](const Formula &index) { return index.number() || index->dims[0].atom(); }))) {
             inliner.inline_into(producer, reader);
         }
-    } else if (names_a_row(load->operands, reader) && (shared > 0 || has_reduction(map.formula) || has_reduction(reading.formula))) {
+    } else if (names_a_row(load->operands, reader) &&
+               (shared > 0 || has_reduction(map.formula) || has_reduction(reading.formula))) {
         inliner.replace_loads(producer, reader, [&](const Formula &) {
             return pick(row_of(substitute(map.formula, map.indices, load->operands), {}), {});
         });
@@ -78,7 +79,9 @@ void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Form
 void fuse_row_loads(Inliner &inliner, Node *producer, Node *reader, const std::vector<Formula> &loads) {
     const Map &map = std::get<Map>(producer->definition);
     if (producer->shape.empty() || has_reduction(map.formula)) return;
-    const auto row_name = [](const Formula &load) { return std::span(load->operands).first(load->operands.size() - 1); };
+    const auto row_name = [](const Formula &load) {
+        return std::span(load->operands).first(load->operands.size() - 1);
+    };
     const auto in_the_row = [&](const Formula &load) {
         const auto hash = [](const Formula &index) { return index->hash; };
         return load->operands.back().dim() && std::ranges::equal(row_name(load), row_name(loads[0]), {}, hash, hash);
@@ -107,8 +110,10 @@ void fuse_rows(Graph &graph) {
         Node *reader = inliner.sole_reader(node);
         if (!reader || !plain_map(reader)) continue;
         const std::vector<Formula> loads = loads_of(node, reader);
-        if (loads.size() == 1) fuse_single_load(inliner, node, reader, loads[0]);
-        else fuse_row_loads(inliner, node, reader, loads);
+        if (loads.size() == 1)
+            fuse_single_load(inliner, node, reader, loads[0]);
+        else
+            fuse_row_loads(inliner, node, reader, loads);
     }
 }
 
