@@ -10,6 +10,14 @@
 namespace quench {
 namespace {
 
+/// Shows an option with the form of its value alone. Its help and its errors say the rest.
+struct PlainHelp : CLI::Formatter {
+    std::string make_option_opts(const CLI::Option *option) const override {
+        const std::string form = option->get_type_name();
+        return option->get_type_size() == 0 ? "" : " " + form.substr(0, form.find(':'));
+    }
+};
+
 /// An option that may be given many times, with one value each time.
 CLI::Option *add_repeated(CLI::App &app, const std::string &name, const std::string &form, const std::string &help,
                           const std::function<void(const std::string &)> &take) {
@@ -43,7 +51,7 @@ void add_compile_options(CLI::App &app, Request &request, const std::string &def
     ScheduleOptions &schedule = options.schedule;
     app.option_defaults()->group("Code");
     add_repeated(app, "--target", "T,...",
-                 "host, x86-64, x86-64-avx2, x86-64-vnni, arm64, arm64-dot or a Halide target. Default: " +
+                 "host, x86-64, x86-64-avx2, x86-64-vnni, arm64, arm64-dot or a Halide target.\nDefault: " +
                      default_target,
                  [&](const std::string &name) { options.targets.push_back(parse_target(name)); })
         ->delimiter(',');
@@ -64,13 +72,13 @@ void add_image_options(CLI::App &app, ImageOptions &options) {
     const auto use_imagenet = [&](const std::string &) {
         options = {{.mean = {123.675F, 116.28F, 103.53F}, .deviation = {58.395F, 57.12F, 57.375F}}, 0.875};
     };
-    app.add_option_function<std::string>("--preset", use_imagenet, "The usual crop, mean and deviation of a data set")
+    app.add_option_function<std::string>("--preset", use_imagenet, "imagenet: its usual crop, mean and deviation")
         ->type_name("NAME")
         ->check(CLI::IsMember({"imagenet"}));
-    for (CLI::Option *option : {app.add_option("--mean", options.normalization.mean,
-                                               "Subtracted from pixels of 0 to 255; one value, or one a channel"),
-                                app.add_option("--std", options.normalization.deviation, "Then divides them")
-                                    ->check(CLI::PositiveNumber.description(""))})
+    for (CLI::Option *option :
+         {app.add_option("--mean", options.normalization.mean,
+                         "Subtracted from pixels of 0 to 255; one value, or one a channel"),
+          app.add_option("--std", options.normalization.deviation, "Then divides them")->check(CLI::PositiveNumber)})
         option->type_name("X,...")->delimiter(',')->allow_extra_args(false)->excludes("--preset");
     app.add_flag("--bgr", options.normalization.bgr, "The model wants blue first")->excludes("--preset");
 }
@@ -88,8 +96,8 @@ void add_input_form_options(CLI::App &app, Request &request) {
     const auto take_pixels = [&](const std::string &order) {
         options.pixels = {orders.at(order), request.image.normalization};
     };
-    CLI::Option *pixels = app.add_option_function<std::string>(
-        "--pixels", take_pixels, "Takes images as interleaved bytes in this order, with a row stride");
+    CLI::Option *pixels = app.add_option_function<std::string>("--pixels", take_pixels,
+                                                               "Takes images as rows of bytes: rgb, bgr or grey");
     pixels->type_name("ORDER")->check(CLI::IsMember(orders))->excludes("--integer-inputs");
     for (const char *name : {"--preset", "--mean", "--std", "--bgr"}) app.get_option(name)->needs(pixels);
 }
@@ -116,7 +124,7 @@ void define_compile(CLI::App &app, Request &request) {
     add_compile_options(app, request, "every variant of --arch, chosen at run time");
     app.add_option_function<std::string>(
            "--arch", [&](const std::string &name) { request.architecture = parse_target(name).architecture; },
-           "Default: this machine's")
+           "x86-64 or arm64. Default: this machine's")
         ->type_name("ARCH")
         ->check(CLI::IsMember({"x86-64", "arm64"}))
         ->excludes("--target");
@@ -130,11 +138,11 @@ void define_compile(CLI::App &app, Request &request) {
 
 void define_run(CLI::App &app, Request &request) {
     add_model(app, request);
-    app.add_option("INPUT", request.inputs, ".npy, .pb, PNG or JPEG files, in the model's order")->type_name("");
+    app.add_option("INPUT", request.inputs, ".npy, .pb, PNG or JPEG files, in the model's order")->type_name("...");
     app.add_option("-o,--output", request.output_folder, "Receives output_N.npy")->type_name("DIR");
     app.add_option("--top", request.top, "Names the best classes of the first output")
         ->type_name("K")
-        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+        ->check(CLI::Range(1, std::numeric_limits<int>::max()));
     app.add_option("--labels", request.labels, "The classes' names, one to a line")->type_name("FILE");
     add_threads(app, request);
     add_image_options(app, request.image);
@@ -146,7 +154,7 @@ void define_run(CLI::App &app, Request &request) {
 
 void define_verify(CLI::App &app, Request &request) {
     app.add_option("CASE_DIR", request.cases, "Folders with model.onnx, test_data_set_N/ and perhaps case.json")
-        ->type_name("")
+        ->type_name("...")
         ->required();
     add_threads(app, request);
     add_compile_options(app, request, "host");
@@ -155,10 +163,11 @@ void define_verify(CLI::App &app, Request &request) {
 
 void define_bench(CLI::App &app, Request &request) {
     add_model(app, request);
-    app.add_option("--input", request.inputs, "Inputs, as for run. Default: made-up data")->type_name("FILE");
+    app.add_option("--input", request.inputs, "A file for each input, as for run. Default: made-up data")
+        ->type_name("FILE...");
     app.add_option("--seconds", request.seconds, "How long to measure. Default: 2")
         ->type_name("S")
-        ->check(CLI::Range(0.0, 86400.0).description(""));
+        ->check(CLI::Range(0.0, 86400.0));
     app.add_flag("--steps", request.steps, "Also times each step, and names its kernel");
     app.add_flag("--json", request.json, "Prints an object with median_ms, the samples and the setting");
     add_threads(app, request);
@@ -195,6 +204,7 @@ Exit execute(int argc, char **argv) {
     request.compile.progress = progress_on_stderr();
 
     CLI::App app("Quench compiles a quantized ONNX model into a static library and a C header.", "quench");
+    app.formatter(std::make_shared<PlainHelp>());
     app.set_version_flag("--version",
                          fmt::format("quench {} (Halide {}, ONNX {})", quench_version, halide_version, onnx_version));
     app.add_flag_callback("--cmake-dir", print_cmake_dir, "Prints the folder of the CMake package, for Quench_DIR");

@@ -24,7 +24,7 @@ ModelFile::ModelFile(const std::string &text, const NamedArrays &initializers) {
     const std::string whole =
         has_header ? text : R"(<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]> )" + text;
     onnx::ModelProto model;
-    const auto status = onnx::OnnxParser::Parse(model, whole.c_str());
+    const auto status = onnx::OnnxParser::Parse(model, whole);
     if (!status.IsOK()) throw std::invalid_argument("the test's model does not parse: " + status.ErrorMessage());
 
     for (const auto &[name, array] : initializers) {
