@@ -37,9 +37,9 @@ void lower_mean(OnnxNode &node) {
 
 /// The remainder that has the sign of the divisor.
 Formula floored_remainder(const Formula &a, const Formula &b) {
-    const Formula rest = a % b;
+    Formula rest = a % b;
     if (!is_signed(a.type())) return rest;
-    const Formula floored = select(((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0)), rest + b, rest);
+    Formula floored = select(((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0)), rest + b, rest);
     if (!is_float(a.type())) return floored;
     return select(equal(rest, 0), select(b < 0, literal(a.type(), -0.0), zero_like(a)), floored);
 }

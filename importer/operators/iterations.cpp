@@ -50,8 +50,8 @@ Tensor Iterations::all_of(Tensor x) {
     } else if (const auto *map = std::get_if<Map>(&x->definition); map && !map->product) {
         values = all_of_map(shape, *map);
     } else if (const auto *concat = std::get_if<Concat>(&x->definition)) {
-        std::vector<Tensor> parts;
-        for (const Tensor &part : concat->parts) parts.push_back(all_of(part));
+        std::vector<Tensor> parts = concat->parts;
+        for (Tensor &part : parts) part = all_of(part);
         values = graph_.concat(parts, concat->axis + 1);
     } else {
         refuse("the trip count is {} and node '{}' changes with the iteration; expected a constant count, or only "

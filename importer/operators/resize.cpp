@@ -152,7 +152,7 @@ private:
                 axis.roi_start * last + x * (axis.roi_end - axis.roi_start) * last / real(axis.to - 1);
             return select(several, along, 0.5 * (axis.roi_start + axis.roi_end) * last);
         }
-        const Formula centred = (x + 0.5) / axis.scale - 0.5;
+        Formula centred = (x + 0.5) / axis.scale - 0.5;
         if (transform_ == "pytorch_half_pixel") return select(several, centred, zero_like(x));
         if (transform_ == "half_pixel") return centred;
         return real(axis.from) / 2 * (1 - real(axis.to) / axis.length) + centred;
