@@ -111,7 +111,7 @@ void lower_non_max_suppression(OnnxNode &node) {
                               filled(graph, {}, scalar_input(node, 3, "iou_threshold", zero)),
                               filled(graph, {}, scalar_input(node, 4, "score_threshold", zero))},
                              {batch, classes, count, centred, thresholded},
-                             count * 8 + per_class * 20};
+                             count * 16 + per_class * 20};
     const Records selected(graph, routine, batch * classes * per_class, 3);
     node.set_output(0, graph.map({selected.count, 3}, [&](const std::vector<Dim> &at) {
         return cast(Type::s64, selected.field(at[0], at[1]));

@@ -1,16 +1,10 @@
 /* For each image and class, takes boxes by falling score and drops those that overlap one already taken.
    Buffers: boxes[batch, count, 4], scores[batch, classes, count], then the scalars int32 limit (per class, at most
    count), overlap threshold and score threshold; the output, int32: how many were taken, then an (image, class, box)
-   for each; 8 * count + 20 * limit bytes of scratch.
+   for each; 16 * count + 20 * limit bytes of scratch.
    Scalars: batch, classes, count, whether a box is a centre and a size, whether the score threshold applies. */
 #include "runtime/kernel.h"
-
-#include <stddef.h>
-
-typedef struct {
-    float score;
-    int32_t box;
-} candidate;
+#include "runtime/routines/ranking.h"
 
 typedef struct {
     float low[2], high[2], area;
@@ -36,23 +30,8 @@ static inline int overlaps(const rectangle *a, const rectangle *b, float thresho
     return height > 0 && width > 0 && height * width / (a->area + b->area - height * width) > threshold;
 }
 
-static inline int goes_first(candidate a, candidate b) {
-    return a.score > b.score || (a.score == b.score && a.box < b.box);
-}
-
-/* Puts `entry` in place of the one at `hole`, in a heap that has the best on top. */
-static void sink_candidate(candidate *heap, size_t size, size_t hole, candidate entry) {
-    for (size_t child = 2 * hole + 1; child < size; child = 2 * hole + 1) {
-        if (child + 1 < size && goes_first(heap[child + 1], heap[child])) child++;
-        if (!goes_first(heap[child], entry)) break;
-        heap[hole] = heap[child];
-        hole = child;
-    }
-    heap[hole] = entry;
-}
-
-/* Makes a heap of the boxes that pass the threshold, if there is one, and returns its size. */
-static size_t collect_candidates(const float *scores, size_t count, const float *threshold, candidate *heap) {
+/* Makes a heap, best on top, of the boxes that pass the threshold, if there is one. Returns its size. */
+static size_t collect_candidates(const float *scores, size_t count, const float *threshold, ranked *heap) {
     enum { BLOCK = 32 };
     const float least = threshold ? *threshold : 0;
     size_t size = 0;
@@ -65,10 +44,10 @@ static size_t collect_candidates(const float *scores, size_t count, const float 
             if (passing == 0) continue;
         }
         for (size_t i = start; i < end; i++) {
-            if (!threshold || scores[i] > least) heap[size++] = (candidate){scores[i], (int32_t)i};
+            if (!threshold || scores[i] > least) heap[size++] = (ranked){~ranking_key(scores[i]), (int64_t)i};
         }
     }
-    for (size_t i = size / 2; i-- > 0;) sink_candidate(heap, size, i, heap[i]);
+    for (size_t i = size / 2; i-- > 0;) heap_replace(heap, size, i, heap[i]);
     return size;
 }
 
@@ -79,7 +58,7 @@ int quench_routine_non_max_suppression(quench_kernel_context *context, void *con
     const int32_t limit = *(const int32_t *)buffers[2];
     const float overlap_threshold = *(const float *)buffers[3];
     int32_t *output = buffers[5], *record = output + 1;
-    candidate *heap = buffers[6];
+    ranked *heap = buffers[6];
     (void)context;
     output[0] = 0;
     if (limit == 0) return 0;
@@ -89,9 +68,7 @@ int quench_routine_non_max_suppression(quench_kernel_context *context, void *con
             size_t size = collect_candidates(scores, count, score_threshold, heap);
             int32_t taken_count = 0;
             while (size > 0 && taken_count < limit) {
-                const int32_t box = heap[0].box;
-                size--;
-                sink_candidate(heap, size, 0, heap[size]);
+                const int32_t box = (int32_t)heap_pop(heap, size--).tie;
                 const rectangle next = rectangle_of(boxes + 4 * (size_t)box, centred);
                 int32_t clear = 0;
                 while (clear < taken_count && !overlaps(&next, &taken[clear], overlap_threshold)) clear++;
