@@ -26,11 +26,6 @@ using Values = std::vector<Value>;
 /// Leaves a lowering whose subgraph has problems, which are listed already.
 struct SubgraphFailed : std::exception {};
 
-/// Ends the import at once, as carrying on could take for ever.
-struct LimitPassed : std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
-
 constexpr auto has_failed = [](const Value &value) { return value.failed; };
 
 std::string subject_of(const onnx::NodeProto &node, const Scope &scope) {
@@ -39,10 +34,7 @@ std::string subject_of(const onnx::NodeProto &node, const Scope &scope) {
 }
 
 Scope nested_scope(const Scope &outer) {
-    if (outer.depth == max_nesting) {
-        throw LimitPassed(
-            fmt::format("subgraphs and functions nest more than {} deep, or a function calls itself", max_nesting));
-    }
+    check_nesting(outer.depth + 1);
     return {.outer = &outer, .opsets = outer.opsets, .depth = outer.depth + 1, .call = outer.call};
 }
 
@@ -67,11 +59,7 @@ Names with_kept(Names outputs, const Names &kept, const onnx::GraphProto &graph)
 
 class Importer {
 public:
-    explicit Importer(const std::filesystem::path &file) : proto_(read_model(file)), model_{file} {
-        for (const onnx::FunctionProto &function : proto_.functions()) {
-            functions_[{canonical_domain(function.domain()), function.name(), function.overload()}] = &function;
-        }
-    }
+    explicit Importer(const std::filesystem::path &file) : proto_(read_model(file)), model_{file}, functions_(proto_) {}
 
     Graph import(const ImportOptions &options) && {
         Scope scope;
@@ -81,6 +69,7 @@ public:
         }
         const onnx::GraphProto &main = proto_.graph();
         if (main.output().empty()) refuse("the model has no outputs");
+        functions_.check_expansion(main.node());
         Graph &graph = model_.graph;
         const Renaming integer_inputs =
             options.integer_inputs ? make_inputs_integer(*proto_.mutable_graph()) : Renaming();
@@ -117,9 +106,7 @@ private:
     /// Makes every check that does not need the inputs.
     Method method_for(const onnx::NodeProto &node, const Scope &scope) const {
         const std::string domain = canonical_domain(node.domain());
-        if (const auto local = functions_.find({domain, node.op_type(), node.overload()}); local != functions_.end()) {
-            return {.function = local->second};
-        }
+        if (const onnx::FunctionProto *function = functions_.called_by(node)) return {.function = function};
         Method method{.op = find_operator(domain, node.op_type())};
         if (scope.opsets.contains(domain))
             method.opset = scope.opsets.at(domain);
@@ -186,10 +173,7 @@ private:
 
     /// Empty if an input has failed.
     Values lower_node(const onnx::NodeProto &node, const Scope &scope) {
-        if (++node_count_ > max_nodes) {
-            throw LimitPassed(
-                fmt::format("the model has more than {} nodes, with functions and loops expanded", max_nodes));
-        }
+        check_node_count(++node_count_);
         const Method method = method_for(node, scope);
         Values inputs;
         for (const std::string &name : node.input()) inputs.push_back(value_of(name, scope));
@@ -277,14 +261,13 @@ private:
 
     onnx::ModelProto proto_;
     ModelContext model_;
-    /// By domain, name and overload.
-    std::map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto *> functions_;
+    LocalFunctions functions_;
     /// The bodies of the calls so far, which ProtoNodes and `initializers_` point into.
     std::deque<onnx::FunctionProto> expansions_;
     std::unordered_map<const onnx::TensorProto *, Value> initializers_;
     QdqFusion fusion_;
     Problems problems_;
-    int64_t node_count_ = 0;
+    int node_count_ = 0;
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "importer/model_file.h"
 
 #include "importer/importer.h"
+#include "importer/model_limits.h"
 #include "importer/tensor_proto.h"
 
 #include <fstream>
@@ -14,7 +15,7 @@ void parse_file(const std::filesystem::path &file, google::protobuf::MessageLite
     const uintmax_t size = std::filesystem::file_size(file, error);
     if (error) refuse("cannot read '{}': {}", file.string(), error.message());
     if (size == 0) refuse("'{}' is empty, expected an ONNX {}", file.string(), what);
-    if (size > uintmax_t(std::numeric_limits<int>::max())) {
+    if (size > uintmax_t(max_file_bytes)) {
         refuse("'{}' has {} bytes, more than the 2 GiB of an ONNX file; use external data", file.string(), size);
     }
     std::ifstream stream(file, std::ios::binary);
@@ -25,7 +26,7 @@ void parse_file(const std::filesystem::path &file, google::protobuf::MessageLite
     }
     if (message.ParseFromIstream(&stream.seekg(0))) return;
     constexpr char first_field_tag = 0x08; // a model's IR version, a tensor's first extent
-    if (start[0] == first_field_tag) refuse("'{}' is truncated or damaged", file.string());
+    if (start[0] == first_field_tag) refuse("'{}' is truncated, damaged or nested too deeply", file.string());
     refuse("'{}' is not an ONNX {}", file.string(), what);
 }
 

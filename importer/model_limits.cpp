@@ -7,6 +7,18 @@
 
 namespace quench {
 
+void check_nesting(int depth) {
+    constexpr int limit = 24;
+    if (depth <= limit) return;
+    throw LimitPassed(fmt::format("subgraphs and functions nest more than {} deep, or a function calls itself", limit));
+}
+
+void check_node_count(double count) {
+    constexpr int limit = 1'000'000;
+    if (count <= limit) return;
+    throw LimitPassed(fmt::format("the model has more than {} nodes, with functions and loops expanded", limit));
+}
+
 void check_shape_limits(const Shape &shape) {
     if (shape.size() > QUENCH_MAX_RANK) refuse("rank is {}, the limit is {}", shape.size(), QUENCH_MAX_RANK);
     double least_count = 1;

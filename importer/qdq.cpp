@@ -53,11 +53,17 @@ std::pair<Formula, Formula> clamp_bounds(const OnnxNode &node) {
     return {bound(1, "min", lowest(Type::f32)), bound(2, "max", highest(Type::f32))};
 }
 
+bool has_positive_scale(const Quantization &per_tensor) { return per_tensor.scale.scalar().number() > 0; }
+
 bool is_plain_bytes(const Quantization &y) { return y.is_per_tensor() && is_byte(y.type()) && !y.narrow_bits; }
 
 } // namespace
 
 void QdqFusion::lower(ProtoNode &node, const Operator &op) {
+    if (op.domain.empty() && selects_elements(node)) {
+        lower_movement(node, op);
+        return;
+    }
     // This also makes the node's checks, which the fused forms rely on.
     op.lower(node);
     if (node.op_type() == "QuantizeLinear") {
@@ -65,7 +71,6 @@ void QdqFusion::lower(ProtoNode &node, const Operator &op) {
     } else if (node.op_type() == "DequantizeLinear") {
         if (node.output(0).type() == Type::f32) dequantized_[node.output(0).node()] = dequantize_linear_operand(node);
     } else if (op.domain.empty()) {
-        if (selects_elements(node)) fuse_movement(node, op);
         if (node.op_type() == "Concat") fuse_concat(node, op);
         if (is_one_of(node, {"Relu", "Clip"})) fuse_clamp(node);
         if (is_one_of(node, {"Sigmoid", "Softmax", "AveragePool", "GlobalAveragePool"})) fuse_unary(node);
@@ -123,30 +128,37 @@ void QdqFusion::fuse_quantize(ProtoNode &node) {
     if (const Tensor result = quantized(node.graph(), node.input(0), y)) set_quantized_output(node, result, y);
 }
 
-void QdqFusion::fuse_movement(ProtoNode &node, const Operator &op) {
+void QdqFusion::lower_movement(ProtoNode &node, const Operator &op) {
     const Tensor x = node.input(0);
     const Quantized *q = dequantized(x);
-    const bool commutes = q && (!compares_elements(node) || (q->is_per_tensor() && q->scale.scalar().number() > 0));
-    if (commutes && (q->is_per_tensor() || node.op_type() == "Transpose")) {
-        const auto moved_parameter = [&](Tensor p) { return p.rank() ? lowered_with(node, op, {p}).output(0) : p; };
-        const Quantization parameters{moved_parameter(q->scale), moved_parameter(q->zero)};
-        const ProtoNode moved = lowered_with(node, op, {q->values});
-        for (int i = 0; i < node.output_count(); i++) {
-            if (!node.wants_output(i)) continue;
-            const Quantized result{parameters, moved.output(i)};
-            node.set_output(i, dequantize(node.graph(), result));
-            dequantized_[node.output(i).node()] = result;
-        }
-    } else if (const Fusable *way = fusable(x); way && lets_quantize_move_up(node)) {
-        const auto quantizer = [this, node, op, x, &graph = node.graph()](const Quantization &y) {
-            if (compares_elements(node) && !(y.scale.scalar().number() > 0)) return Tensor();
-            const Tensor bytes = quantized(graph, x, y);
-            return bytes ? lowered_with(node, op, {bytes}).output(0) : Tensor();
-        };
-        offer(node, {quantizer, way->is_product, way->depth + 1});
+    const bool commutes =
+        q && (q->is_per_tensor() ? !compares_elements(node) || has_positive_scale(*q) : node.op_type() == "Transpose");
+    if (commutes) {
+        move_dequantize_down(node, op, *q);
+        return;
     }
+    op.lower(node);
     for (int i = 0; i < node.output_count(); i++) {
         if (node.wants_output(i)) node.pass_on_quantization(x, node.output(i));
+    }
+    const Fusable *way = fusable(x);
+    if (!way || !lets_quantize_move_up(node)) return;
+    const auto quantizer = [this, node, op, x, &graph = node.graph()](const Quantization &y) {
+        const Tensor bytes = !compares_elements(node) || has_positive_scale(y) ? quantized(graph, x, y) : Tensor();
+        return bytes ? lowered_with(node, op, {bytes}).output(0) : Tensor();
+    };
+    offer(node, {quantizer, way->is_product, way->depth + 1});
+}
+
+void QdqFusion::move_dequantize_down(ProtoNode &node, const Operator &op, const Quantized &x) {
+    const ProtoNode moved = lowered_with(node, op, {x.values});
+    const auto moved_parameter = [&](Tensor p) { return p.rank() > 0 ? lowered_with(node, op, {p}).output(0) : p; };
+    const Quantization parameters{moved_parameter(x.scale), moved_parameter(x.zero)};
+    for (int i = 0; i < node.output_count(); i++) {
+        if (!moved.output(i)) continue;
+        const Quantized result{parameters, moved.output(i)};
+        node.set_output(i, dequantize(node.graph(), result));
+        dequantized_[node.output(i).node()] = result;
     }
 }
 

@@ -37,8 +37,11 @@ private:
     void offer(ProtoNode &node, Fusable way);
     Tensor quantized(Graph &graph, Tensor x, const Quantization &y);
 
+    void lower_movement(ProtoNode &node, const Operator &op);
+    void move_dequantize_down(ProtoNode &node, const Operator &op, const Quantized &x);
+
+    /// These take a node that has been lowered as it stands.
     void fuse_quantize(ProtoNode &node);
-    void fuse_movement(ProtoNode &node, const Operator &op);
     void fuse_concat(ProtoNode &node, const Operator &op);
     void fuse_clamp(ProtoNode &node);
     void fuse_unary(ProtoNode &node);

@@ -127,11 +127,12 @@ Contraction matrix_product(Graph &graph, Tensor a, Tensor b) {
 }
 
 Contraction gemm_product(OnnxNode &node, Tensor a, Tensor b) {
-    if (a.rank() != 2 || b.rank() != 2) {
+    const bool takes_any_rank = node.opset() >= 29;
+    if ((a.rank() != 2 && !takes_any_rank) || b.rank() != 2) {
         refuse("the operands have shapes {} and {}, expected two matrices", text_of(a.shape()), text_of(b.shape()));
     }
     const auto oriented = [&](Tensor x, std::string_view attribute) {
-        return node.integer(attribute, 0) ? transpose(node.graph(), x, {1, 0}) : x;
+        return node.integer(attribute, 0) && x.rank() > 1 ? move_axis(node.graph(), x, x.rank() - 1, x.rank() - 2) : x;
     };
     return matrix_product(node.graph(), oriented(a, "transA"), oriented(b, "transB"));
 }

@@ -29,7 +29,7 @@ void require_broadcasts_to(Graph &graph, Tensor x, const Shape &shape, std::stri
 Contraction convolution(OnnxNode &node, Tensor x, Tensor w);
 /// As numpy.matmul.
 Contraction matrix_product(Graph &graph, Tensor a, Tensor b);
-/// Of two matrices, with the node's transA and transB.
+/// With the node's transA and transB. `b` is a matrix, and before opset 29 so is `a`.
 Contraction gemm_product(OnnxNode &node, Tensor a, Tensor b);
 
 using Finish = std::function<Formula(const Formula &sum, const std::vector<Dim> &at)>;
