@@ -3,6 +3,7 @@
 #include "compiler/system/files.h"
 #include "graph/error.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <csignal>
@@ -11,6 +12,7 @@
 #include <list>
 #include <poll.h>
 #include <sched.h>
+#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -19,24 +21,22 @@
 namespace quench {
 namespace {
 
-enum ExitCode : uint8_t { succeeded = 0, refused = 2, failed = 3, not_started = 127 };
+enum ExitCode : uint8_t { succeeded = 0, refused = 2, failed = 3 };
 
-/// A fork that reports through a pipe. It ends no later than this object, or than this process.
+/// A process that reports through a pipe. It ends no later than this object.
 class Child {
 public:
-    /// `body` runs in the fork, with the pipe's descriptor, and returns the exit code.
-    explicit Child(const std::function<int(int pipe)> &body) {
+    /// `start` is given the pipe's end to write to, and returns the process's id, or -1 with errno set.
+    Child(const std::string &name, const std::function<pid_t(int pipe)> &start) {
         std::array<int, 2> ends{};
         if (pipe2(ends.data(), O_CLOEXEC) != 0) refuse("cannot make a pipe: {}", error_text(errno));
-        std::fflush(nullptr);
-        id_ = fork();
-        if (id_ == 0) _exit(enter(body, ends[1]));
+        id_ = start(ends[1]);
         const int error = errno;
         close(ends[1]);
         pipe_ = ends[0];
         if (id_ > 0) return;
         close(pipe_);
-        refuse("cannot start a process: {}", error_text(error));
+        refuse("cannot run '{}': {}", name, error_text(error));
     }
     Child(const Child &) = delete;
     Child &operator=(const Child &) = delete;
@@ -67,12 +67,6 @@ public:
     }
 
 private:
-    static int enter(const std::function<int(int)> &body, int pipe) noexcept {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        for (const int number : {SIGALRM, SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGBUS}) std::signal(number, SIG_DFL);
-        return body(pipe);
-    }
-
     pid_t id_ = 0;
     int pipe_ = -1;
     std::string output_;
@@ -88,7 +82,7 @@ int report(int pipe, std::string_view text, ExitCode code) {
     return code;
 }
 
-int run_job(const ForkedJob &job, double time_limit, int pipe) try {
+int run_job(const ForkedJob &job, double time_limit, int pipe) noexcept try {
     const auto microseconds = int64_t(std::ceil(std::min(time_limit, 1e8) * 1e6));
     const itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
     setitimer(ITIMER_REAL, &timer, nullptr);
@@ -99,6 +93,38 @@ int run_job(const ForkedJob &job, double time_limit, int pipe) try {
     return report(pipe, error.what(), failed);
 } catch (...) {
     return report(pipe, "an exception of unknown type", failed);
+}
+
+pid_t fork_job(const ForkedJob &job, double time_limit, int pipe) {
+    std::fflush(nullptr);
+    const pid_t id = fork();
+    if (id != 0) return id;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (const int number : {SIGALRM, SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGBUS}) std::signal(number, SIG_DFL);
+    _exit(run_job(job, time_limit, pipe));
+}
+
+/// Spawning, unlike forking, costs nothing for the memory that this process holds.
+pid_t spawn_tool(std::vector<std::string> command, const std::filesystem::path &folder, int pipe) {
+    std::vector<char *> arguments(command.size() + 1);
+    std::ranges::transform(command, arguments.begin(), [](std::string &word) { return word.data(); });
+    std::string temporaries = "TMPDIR=.";
+    std::vector<char *> environment;
+    for (char **setting = environ; *setting; setting++) {
+        if (!std::string_view(*setting).starts_with("TMPDIR=")) environment.push_back(*setting);
+    }
+    environment.insert(environment.end(), {temporaries.data(), nullptr});
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, pipe, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, pipe, STDERR_FILENO);
+    posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+    pid_t id = 0;
+    const int error = posix_spawnp(&id, arguments[0], &actions, nullptr, arguments.data(), environment.data());
+    posix_spawn_file_actions_destroy(&actions);
+    errno = error;
+    return error == 0 ? id : -1;
 }
 
 void throw_if_failed(const ForkedJob &job, double time_limit, int status, const std::string &output) {
@@ -120,22 +146,9 @@ int core_count() {
 } // namespace
 
 std::string run_tool(const std::vector<std::string> &command, const std::filesystem::path &folder) {
-    std::vector<char *> arguments;
-    arguments.reserve(command.size() + 1);
-    for (const std::string &argument : command) arguments.push_back(const_cast<char *>(argument.c_str()));
-    arguments.push_back(nullptr);
-
-    Child child([&](int pipe) {
-        dup2(pipe, STDOUT_FILENO);
-        dup2(pipe, STDERR_FILENO);
-        setenv("TMPDIR", ".", 1);
-        if (chdir(folder.c_str()) == 0) execvp(arguments[0], arguments.data());
-        return report(pipe, error_text(errno), not_started);
-    });
+    Child child(command[0], [&](int pipe) { return spawn_tool(command, folder, pipe); });
     while (child.read_more()) continue;
-    const int status = child.wait();
-    if (status == W_EXITCODE(not_started, 0)) refuse("cannot run '{}': {}", command[0], child.output());
-    if (status != 0) refuse("'{}' failed:\n{}", command[0], child.output());
+    if (child.wait() != 0) refuse("'{}' failed:\n{}", command[0], child.output());
     return child.output();
 }
 
@@ -145,7 +158,8 @@ void run_forked(const std::vector<ForkedJob> &jobs, const ForkOptions &options,
     std::list<std::pair<size_t, Child>> running;
     for (size_t next = 0; next < jobs.size() || !running.empty();) {
         for (; next < jobs.size() && running.size() < processes; next++) {
-            running.emplace_back(next, [&](int pipe) { return run_job(jobs[next], options.time_limit, pipe); });
+            const auto start = [&](int pipe) { return fork_job(jobs[next], options.time_limit, pipe); };
+            running.emplace_back(std::piecewise_construct, std::tuple(next), std::tuple(jobs[next].description, start));
         }
         std::vector<pollfd> pipes;
         pipes.reserve(running.size());

@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 #include <thread>
+#include <ucontext.h>
 #include <unistd.h>
 
 namespace quench::testing {
@@ -148,6 +149,23 @@ TEST_CASE("eight overlapping runs that share a pool agree") {
         }
     }
     CHECK(right == 8 * 50);
+}
+
+TEST_CASE("a run takes less than 64 KiB of stack") {
+    const Model compiled = make_model();
+    Run run(compiled.description(), make_inputs(4, 70));
+    const Guarded stack(size_t(64) << 10, Placement::after_guard);
+    static Run *current = nullptr;
+    static quench_status status = QUENCH_NULL_POINTER;
+    current = &run;
+
+    ucontext_t caller, callee;
+    getcontext(&callee);
+    callee.uc_stack = {.ss_sp = stack.bytes.data(), .ss_size = stack.bytes.size()};
+    callee.uc_link = &caller;
+    makecontext(&callee, [] { status = (*current)(); }, 0);
+    swapcontext(&caller, &callee);
+    CHECK(status == QUENCH_OK);
 }
 
 TEST_CASE("a workspace serves every smaller shape") {
