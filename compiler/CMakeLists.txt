@@ -12,7 +12,8 @@ function(quench_glob variable)
 endfunction()
 
 # Cached kernels are keyed by the sources that decide their code, so they outlive a change to any other.
-quench_glob(kernel_sources graph/* generators/* schedules/* compiler/kernels/* compiler/program.h)
+quench_glob(kernel_sources graph/* generators/* schedules/* compiler/kernels/* compiler/portable_kernel.*
+            compiler/program.h)
 list(FILTER kernel_sources INCLUDE REGEX "\\.(h|cpp)$")
 quench_glob(runtime_sources runtime/*.c runtime/*.h runtime/*.hpp)
 set(embedded_inputs ${kernel_sources} ${runtime_sources})

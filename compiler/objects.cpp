@@ -2,6 +2,7 @@
 
 #include "compiler/embedded.h"
 #include "compiler/emit/c_text.h"
+#include "compiler/portable_kernel.h"
 #include "compiler/system/files.h"
 #include "compiler/system/hash.h"
 #include "compiler/system/processes.h"
@@ -98,10 +99,10 @@ void Objects::add(CompiledVariant &variant) {
         variant.kernel_symbols.push_back(symbol_of(kernels[i], key));
         const std::string description = fmt::format("compiling the kernel {} for {} ({})", kernels[i].signature,
                                                     variant.target.name, fmt::join(nodes[i], ", "));
-        recipes.push_back(
-            {key, description, [&, i](const std::string &file) {
-                 return notes_of(compile_kernel(kernels[i], variant.target, variant.kernel_symbols[i], folder_ / file));
-             }});
+        recipes.push_back({key, description, [&, i](const std::string &file) {
+                               return notes_of(compile_portable_kernel(kernels[i], variant.target,
+                                                                       variant.kernel_symbols[i], folder_ / file));
+                           }});
     }
     for (const std::string &source : runtime_sources_for(variant.program)) recipes.push_back(runtime_recipe(source));
 

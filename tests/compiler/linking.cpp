@@ -89,6 +89,24 @@ TEST_CASE("one x86 archive picks its variant by CPU and gives the same bits, or 
     CHECK(run_on(file, "qemu-x86_64", "Haswell") == fmt::format("none {} 0", int(QUENCH_UNSUPPORTED_CPU)));
 }
 
+TEST_CASE("VNNI code has none of the instructions that only AMD has") {
+    // Padding three bytes to four is a shuffle for which LLVM picks INSERTQ on Zen 4.
+    const ModelFile file("g (uint8[5,7] a, int8[7,19] b) => (int32[5,19] y) { y = MatMulInteger(a, b) }");
+    compile({.model = file.path(), .targets = {parse_target("x86-64-vnni")}}, file.folder());
+    const std::string code = run_tool({"x86_64-linux-gnu-objdump", "-d", "libmodel.a"}, file.folder());
+    const auto has = [&](const std::string &instruction) { return code.find("\t" + instruction) != std::string::npos; };
+    CHECK(has("vpdpbusd"));
+    CHECK_FALSE(has("insertq"));
+    CHECK_FALSE(has("extrq"));
+
+    const Array a = Array::of(Type::u8, {5, 7}, std::vector(35, 200)), b = Random(1).array(Type::s8, {7, 19});
+    std::vector<int> sums(5 * 19);
+    for (size_t i = 0; i < sums.size(); i++) {
+        for (size_t k = 0; k < 7; k++) sums[i] += 200 * b.as<int8_t>()[k * 19 + i % 19];
+    }
+    CHECK(Model(file).run({a, b}).at(0).to<int>() == sums);
+}
+
 TEST_CASE("one Arm archive gives the same bits with and without dot products") {
     const ModelFile file = convolution();
     const std::string sum = expected_checksum(file);
