@@ -108,6 +108,16 @@ def test_truncated_image(name: str, tmp_path: Path) -> None:
     assert "not a whole PNG or JPEG" in refusal("run", models.negation(tmp_path / "m.onnx", "1,3,8,8"), file)
 
 
+@pytest.mark.parametrize("size", [(1, 1), (300, 200), (31, 33), (39, 40), (23, 17), (97, 5), (701, 467)])
+def test_resizing_is_pillows_bilinear(size: tuple[int, int], tmp_path: Path) -> None:
+    """But for rounding, and at the border, where Pillow leaves out what lies beyond and we repeat the last pixel."""
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (size[1], size[0], 3), np.uint8))
+    image.save(tmp_path / "x.png")
+    expected = np.asarray(image.resize((30, 29), Image.Resampling.BILINEAR))
+    seen = seen_by_model(tmp_path / "x.png", "1,29,30,3")[0]
+    np.testing.assert_allclose(seen[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1)
+
+
 def test_channel_order_mean_and_deviation(tmp_path: Path) -> None:
     Image.fromarray(PIXELS).save(tmp_path / "x.png")
     seen = seen_by_model(tmp_path / "x.png", "N,3,6,8", "--bgr", "--mean", "1,2,3", "--std", 7)
