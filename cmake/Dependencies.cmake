@@ -2,7 +2,7 @@
 # tools/bootstrap installs.
 
 macro(quench_search_bootstrapped_tools)
-    file(GLOB quench_halide_wheel "${QUENCH_TOOLS}/venv/lib/python3*/site-packages/halide")
+    file(GLOB quench_halide_wheel "${QUENCH_TOOLS}/venv/lib/python3*/site-packages/halide/lib*/cmake")
     list(APPEND CMAKE_PREFIX_PATH "${QUENCH_TOOLS}/onnx" ${quench_halide_wheel})
 endmacro()
 
