@@ -18,12 +18,26 @@ Expr strict(Call::IntrinsicOp op, const Expr &a, const Expr &b) {
     return Call::make(compares ? Halide::Bool() : a.type(), op, {a, b}, Call::PureIntrinsic);
 }
 
+/// LLVM takes it that a cast between floats has a finite result, so the other results are put together from bits.
+Expr convert_float(Halide::Type to, const Expr &value) {
+    const Halide::Type from = value.type(), from_bits = Halide::UInt(from.bits()), to_bits = Halide::UInt(to.bits());
+    const auto bits_of = [](Halide::Type type, double x) {
+        return reinterpret(Halide::UInt(type.bits()), make_const(type, x));
+    };
+    const double overflow = to.bits() > from.bits() ? INFINITY : to.bits() == 16 ? 65520 : 0x1.ffffffp127;
+    const Expr bits = reinterpret(from_bits, value), size = bits << 1 >> 1;
+    const Expr sign = Halide::cast(to_bits, bits >> (from.bits() - 1)) << (to.bits() - 1);
+    const Expr special = select(size > bits_of(from, INFINITY), to_bits.max(), bits_of(to, INFINITY) | sign);
+    return reinterpret(to,
+                       select(size < bits_of(from, overflow), reinterpret(to_bits, Halide::cast(to, value)), special));
+}
+
 Expr convert(Halide::Type to, const Expr &value) {
     const Halide::Type from = value.type();
     const Expr zero = make_zero(from);
     if (to.is_bool()) return from.is_float() ? !strict(Call::strict_eq, value, zero) : value != zero;
-    if (to.is_float())
-        return Halide::cast(to, to.bits() == 16 && !from.is_float() ? Halide::cast<float>(value) : value);
+    if (to.is_float() && from.is_float()) return to == from ? value : convert_float(to, value);
+    if (to.is_float()) return Halide::cast(to, to.bits() == 16 ? Halide::cast<float>(value) : value);
     if (from.is_float()) {
         const double limit = std::ldexp(1.0, to.bits() - (to.is_int() ? 1 : 0));
         const Expr above_low = strict(Call::strict_lt, make_const(from, to.is_int() ? -limit : 0.0), value);
@@ -167,8 +181,9 @@ Expr operation_expr(Op op, Type type, const std::vector<Expr> &operands) {
     if (operands[0].type() == Halide::Float(16)) {
         std::vector<Expr> wide;
         wide.reserve(operands.size());
-        for (const Expr &operand : operands) wide.push_back(Halide::cast<float>(operand));
-        return Halide::cast(halide_type(type), operation_expr(op, type == Type::f16 ? Type::f32 : type, wide));
+        for (const Expr &operand : operands) wide.push_back(convert(Halide::Float(32), operand));
+        const Expr result = operation_expr(op, type == Type::f16 ? Type::f32 : type, wide);
+        return type == Type::f16 ? convert(Halide::Float(16), result) : result;
     }
     if (op == Op::cast) return convert(halide_type(type), operands[0]);
     if (operands[0].type().is_float()) return float_operation(op, operands);

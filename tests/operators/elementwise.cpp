@@ -82,6 +82,16 @@ TEST_CASE("a cast from float saturates") {
     cases.check({{Type::f32, {6}, {NAN, 1e20, -300, -1.9, 1, 0}}});
 }
 
+TEST_CASE("NaN and infinity survive conversions between float types") {
+    Cases cases("float16[4] x, double[4] y");
+    cases.define("narrow = Cast<to=1>(y)");
+    for (const std::string name : {"x", "narrow"}) {
+        cases.add("IsNaN(" + name + ")", [] { return Values{Type::boolean, {4}, {0, 1, 0, 0}}; });
+        cases.add("IsInf(" + name + ")", [] { return Values{Type::boolean, {4}, {0, 0, 1, 1}}; });
+    }
+    cases.check({{Type::f16, {4}, {1, NAN, HUGE_VAL, -HUGE_VAL}}, {Type::f64, {4}, {1, NAN, 1e300, -HUGE_VAL}}});
+}
+
 TEST_CASE("free extents broadcast when either is 1, and are refused when they differ otherwise") {
     Values a, b;
     Cases cases("float[M,3] a, float[N,1] b");
