@@ -12,9 +12,10 @@ Formula hard_sigmoid(const Formula &x, float alpha, float beta) { return min(1, 
 Formula softplus(const Formula &x) { return max(0, x) + log1p_of(exp_of(-abs_of(x))); }
 Formula elu(const Formula &x, float alpha) { return select(x < 0, alpha * (exp_of(x) - 1), x); }
 Formula gelu(const Formula &x) { return x * 0.5 * (1 + apply(Op::erf, {x * (1 / std::numbers::sqrt2)})); }
+/// (1 + tanh(u)) / 2 is sigmoid(2 * u), which keeps its digits where it is small.
 Formula gelu_by_tanh(const Formula &x) {
-    constexpr double root_of_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return x * 0.5 * (1 + tanh_of(x * (x * x * (0.044715 * root_of_two_over_pi) + root_of_two_over_pi)));
+    constexpr double slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    return x / (1 + exp_of(x * (x * x * (-0.044715 * slope) - slope)));
 }
 
 void lower_relu(OnnxNode &node) {
