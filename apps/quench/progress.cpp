@@ -15,7 +15,7 @@ Progress progress_on_stderr() {
         if (!due) due = now + (terminal ? 500ms : 3s);
         if (now < *due) return;
         if (terminal) {
-            fmt::print(stderr, "\r\033[K{}", done < total ? fmt::format("{}: {} of {}", phase, done, total) : "");
+            fmt::print(stderr, "\033[K{}\r", done < total ? fmt::format("{}: {} of {}", phase, done, total) : "");
         } else {
             fmt::print(stderr, "{}: {} of {}\n", phase, done, total);
             due = now + 5s;
