@@ -109,6 +109,11 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
         const bool has_position = formula->operands.size() > 1;
         value = call_stage(formula->operands[0], scope,
                            has_position ? translate_address(formula->operands[1], scope) : Expr());
+    } else if (formula->op == Op::round_small && formula->operands[0]->op == Op::min &&
+               formula->operands[0]->operands[0]->op == Op::max) {
+        // The upper clamp is cheaper on integers, and the bits of a shifted float keep its order however large it is.
+        const auto rounded = [&](const Formula &real) { return operation_expr(Op::round_small, Type::s32, {translate(real, scope)}); };
+        value = Halide::min(rounded(formula->operands[0]->operands[0]), rounded(formula->operands[0]->operands[1]));
     } else if (is_reduction(formula->op)) {
         value = call_stage(formula, scope);
     } else {

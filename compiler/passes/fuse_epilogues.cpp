@@ -14,6 +14,7 @@ void fuse_epilogues(Graph &graph) {
         if (!map || !map->product || !reader) continue;
         Map *epilogue = plain_map(reader);
         if (!epilogue || has_reduction(epilogue->formula) || !reads_in_place(node, reader)) continue;
+        if (widens_cheaply(*epilogue) && !inliner.is_stored(reader)) continue;
         if (inliner.inline_into(node, reader)) epilogue->product = map->product;
     }
 }

@@ -10,8 +10,6 @@ namespace {
 
 /// Shorter rows leave vectors empty, so their steps do better as kernels of their own.
 constexpr int64_t shortest_row = 16;
-/// A formula this cheap, such as dequantization, is quicker to repeat than to store.
-constexpr int cheap = 4;
 
 /// The indices of a load, by name, or nothing if one depends on data.
 std::optional<std::map<std::string, Dim>> indices_in(std::span<const Formula> positions) {
@@ -101,10 +99,7 @@ void fuse_rows(Graph &graph) {
     for (Node *node : inliner.nodes() | std::views::reverse) {
         const Map *map = plain_map(node);
         if (!map || node->is_constant) continue;
-        const bool widens = std::ranges::all_of(parts_of(map->formula, Op::load), [&](const Formula &load) {
-            return size_of(load.type()) < size_of(node->type);
-        });
-        if (widens && cost_of(map->formula) <= cheap && !has_reduction(map->formula)) {
+        if (widens_cheaply(*map)) {
             for (Node *reader : inliner.readers(node)) inliner.inline_into(node, reader);
         }
         Node *reader = inliner.sole_reader(node);

@@ -15,6 +15,8 @@ public:
     const std::vector<Node *> &nodes() const { return nodes_; }
     /// The maps whose formulas load `node`.
     std::vector<Node *> readers(const Node *node) const;
+    /// Whether the node is needed in memory, whatever its readers do.
+    bool is_stored(const Node *node) const { return uses_.at(node).stored; }
     /// The one reader of a node that nothing else needs, or null.
     Node *sole_reader(const Node *node) const;
 
@@ -40,6 +42,8 @@ std::vector<Formula> loads_of(const Node *producer, const Node *reader);
 /// Whether `reader` has the producer's shape and reads only the element at its own position.
 bool reads_in_place(const Node *producer, const Node *reader);
 bool has_reduction(const Formula &formula);
+/// Whether a map, such as dequantization, is quicker for each reader to repeat than to store.
+bool widens_cheaply(const Map &map);
 /// The number of distinct operations that do work at run time.
 int cost_of(const Formula &formula);
 
