@@ -25,17 +25,6 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
         .unroll(xi)
         .parallel(splits_channels ? c : band)
         .never_partition_all();
-    stages.tile.compute_at(stages.output, yi)
-        .bound(x, 0, 4)
-        .bound_extent(y, 1)
-        .bound_extent(tx, 1)
-        .bound_extent(ty, 1)
-        .align_bounds(c, lanes)
-        .store_in(Halide::MemoryType::Register)
-        .reorder(x, c)
-        .vectorize(c, lanes)
-        .unroll(c)
-        .unroll(x);
     stages.down.compute_at(stages.output, x)
         .bound(y, 0, 4)
         .bound(i, 0, 6)
