@@ -35,7 +35,7 @@ struct ProductSpec {
         /// A group is adjacent rows of one channel, and serves `rows` rows of the output.
         /// Weights: [channel / lanes, rows, row steps, taps across, lanes, group].
         depthwise,
-        /// F(4x4, 3x3) in int16. Weights: [channel / lanes, 6, 6, depth / group, lanes, group].
+        /// F(4x4, 3x3) in int16. Weights: [6, 6, channel / lanes, depth / group, lanes, group].
         winograd,
     };
     /// The kernel's first operands. The bias has one element for each channel of the output.
@@ -60,6 +60,13 @@ struct ProductSpec {
     /// Of depthwise: how many groups of input rows cover the taps of `rows` output rows.
     int64_t row_steps() const {
         return ((rows - 1) * pixels[1].window.stride + pixels[1].window.taps + group - 1) / group;
+    }
+
+    /// Of direct: the runs of `depth` weights that each channel has.
+    int64_t taps() const {
+        int64_t count = 1;
+        for (size_t i = row_pitch == 0 ? 0 : 1; i < pixels.size(); i++) count *= pixels[i].window.taps;
+        return count;
     }
 
     bool is_padded() const { return std::ranges::any_of(pixels, &PixelAxis::is_padded); }

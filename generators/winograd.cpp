@@ -43,7 +43,7 @@ WinogradStages winograd_algorithm(const KernelSpec &spec, const ProductSpec &pro
     // the instructions themselves wrap, and the tests have weights that make them.
     s.sums(at({c, tx, ty, i, j})) +=
         ProductTerms::multiply(s.factors(at({r[1] * product.group + r[0], tx, ty, i, j})),
-                               terms.weight(c, r[0], (j * 6 + i) * steps + r[1], 36 * steps));
+                               terms.weight(c, r[0], r[1], steps, (j * 6 + i) * terms.translate(spec.axes[0].extent * product.depth)));
     s.products(at({c, i, j, tx, ty})) = Halide::reinterpret<uint32_t>(s.sums(at({c, tx, ty, i, j})));
     s.down(at({c, i, y, tx, ty})) =
         transform_output(y, [&](int k) -> Expr { return s.products(at({c, i, k, tx, ty})); });

@@ -4,6 +4,7 @@
 #include "schedules/freestanding.h"
 #include "schedules/hand.h"
 #include "schedules/plain.h"
+#include "schedules/prefetch.h"
 
 namespace quench {
 
@@ -20,8 +21,11 @@ KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, c
     } else {
         refuse("unknown schedule '{}': expected hand or plain", choice.scheduler);
     }
+    Halide::Pipeline pipeline(output_of(stages));
+    const auto prefetcher = weight_prefetcher(spec, choice.knobs, "operand1");
+    if (prefetcher) pipeline.add_custom_lowering_pass(prefetcher.get(), nullptr);
     const FreestandingKernel kernel =
-        lower_freestanding(spec, arguments, output_of(stages), Halide::Target(target.halide), symbol);
+        lower_freestanding(spec, arguments, pipeline, Halide::Target(target.halide), symbol);
     std::map<Halide::OutputFileType, std::string> files = {{Halide::OutputFileType::object, object}};
     if (const char *dump = std::getenv("QDUMP")) {
         files[Halide::OutputFileType::stmt] = std::string(dump) + "/" + symbol + ".stmt";

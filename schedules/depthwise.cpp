@@ -14,7 +14,7 @@ void hand_schedule(DepthwiseStages &stages, const ScheduleContext &context) {
 
     const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
         stage.split(channel, channel, in_block, block, TailStrategy::ShiftInwards)
-            .split(in_block, in_block, in_store, store_width(context.knob("vectors"), product.lanes))
+            .split(in_block, in_block, in_store, context.store_width())
             .split(x, x, tile_x, sizes[1], TailStrategy::ShiftInwards)
             .split(y, y, tile_y, product.rows, TailStrategy::GuardWithIf)
             .reorder(in_store, in_block, tile_x, tile_y, x, channel, y)

@@ -33,7 +33,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     const Var &channel = axes[0], &x = axes[1], &banded = axes[has_rows ? 2 : 1];
     const Var in_block("in_block"), in_store("in_store"), tile_x("tile_x"), tile_y("tile_y"), band("band");
     const int block = context.knob("vectors") * product.lanes;
-    const bool channels_inner = context.knob("channels_inner") != 0;
+    
 
     // A batch of matrices is shared among threads as it is; otherwise bands are, or blocks of channels within one.
     Var parallel = context.knob("split_channels") != 0 ? channel : band;
@@ -43,7 +43,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
 
     const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
         stage.split(channel, channel, in_block, block, TailStrategy::ShiftInwards)
-            .split(in_block, in_block, in_store, store_width(context.knob("vectors"), product.lanes))
+            .split(in_block, in_block, in_store, context.store_width())
             .split(x, x, tile_x, sizes[1], TailStrategy::ShiftInwards);
         std::vector<Halide::VarOrRVar> order = {in_store, in_block, tile_x};
         if (has_rows) {
@@ -51,10 +51,10 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
             order.emplace_back(tile_y);
         }
         stage.split(banded, band, banded, context.knob("band"), TailStrategy::GuardWithIf);
-        if (channels_inner) order.emplace_back(channel);
+        
         order.emplace_back(x);
         if (has_rows) order.emplace_back(banded);
-        if (!channels_inner) order.emplace_back(channel);
+        order.emplace_back(channel);
         order.emplace_back(band);
         stage.reorder(order)
             .vectorize(in_store)
@@ -65,7 +65,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     };
     context.tile_where_it_fits(stages.output, {1, context.knob("width"), context.knob("height")}, tile);
 
-    stages.sums.compute_at(stages.output, channels_inner ? channel : x);
+    stages.sums.compute_at(stages.output, x);
     schedule_register_tile(stages.sums, stages.taps, {axes.begin() + 1, axes.begin() + (has_rows ? 3 : 2)}, product);
     if (context.knob("unroll") > 1) stages.sums.update().unroll(stages.taps[1], context.knob("unroll"));
     if (product.is_staged()) {

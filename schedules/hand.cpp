@@ -1,6 +1,8 @@
 // What the hand schedules share.
 #include "schedules/hand.h"
 
+#include <numeric>
+
 namespace quench {
 
 Halide::Expr ScheduleContext::extent(size_t axis) const {
@@ -39,6 +41,6 @@ void schedule_register_tile(Halide::Func sums, const Halide::RDom &taps, const s
     }
 }
 
-int store_width(int vectors, int lanes) { return (vectors % 4 == 0 ? 4 : vectors % 2 == 0 ? 2 : 1) * lanes; }
+int ScheduleContext::store_width() const { return std::gcd(knob("vectors"), knob("store_vectors")) * target.lanes(); }
 
 } // namespace quench

@@ -17,6 +17,9 @@ struct ScheduleContext {
     /// Of an axis of the output.
     Halide::Expr extent(size_t axis) const;
 
+    /// The number of channels that a product finishes and stores at once.
+    int store_width() const;
+
     /// Calls `tile` with the tile size of each axis, from the first. If a free extent may be below its size, that
     /// becomes a specialization, and `tile` is called again for the general case, with a size of 1 for such axes.
     void tile_where_it_fits(Halide::Func output, const std::vector<int> &sizes,
@@ -33,7 +36,6 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context);
 void schedule_register_tile(Halide::Func sums, const Halide::RDom &taps, const std::vector<Halide::Var> &pixels,
                             const ProductSpec &product);
 
-/// The number of channels to store at once from a tile: all of them, if that makes whole vectors.
-int store_width(int vectors, int lanes);
+
 
 } // namespace quench

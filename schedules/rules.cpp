@@ -66,7 +66,7 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
                 // Two multiplies or two loads a cycle, and four cycles from one sum to the next.
                 const double step = double(std::max<int64_t>({sums, v + pixels, one_step ? 8 : 2})) / 2 +
                                     0.1 * double(v + pixels) + 0.3;
-                const double odd = std::has_single_bit(uint64_t(v)) ? 1 : 1.04; // narrower stores
+                const double odd = std::has_single_bit(uint64_t(v)) || target.vector_bytes == 64 ? 1 : 1.04; // narrower stores
                 const double cycles = step * odd * double(ceil_of(vectors, v) * ceil_of(width, w) * ceil_of(height, h));
                 if (cycles < least) least = cycles, best = {v, w, h};
             }
@@ -102,11 +102,9 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     // before the next, so its input should stay in cache, and the weights too unless they are few.
     const bool has_rows = spec.axes.size() > 2;
     const int64_t tiles = has_rows ? ceil_of(extent_of(spec, 2), tile_height) : ceil_of(extent_of(spec, 1), tile_width);
-    int64_t taps = 1, strides = 1;
-    for (size_t i = 0; i < product.pixels.size(); i++) {
-        if (i > 0 || product.row_pitch == 0) taps *= product.pixels[i].window.taps;
-        strides *= product.pixels[i].window.stride;
-    }
+    const int64_t taps = product.taps();
+    int64_t strides = 1;
+    for (const PixelAxis &axis : product.pixels) strides *= axis.window.stride;
     const int64_t depth = typical(product.depth),
                   pixel_bytes = (product.row_pitch != 0 ? product.row_pitch : depth) * size_of(product.factor_type);
     const int64_t tile_bytes = pixel_bytes * strides * (has_rows ? tile_height * extent_of(spec, 1) : tile_width);
@@ -119,7 +117,8 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const bool is_free = !spec.axes[has_rows ? 2 : 1].extent.constant();
     knob("band", is_free && splits_channels ? ceil_of(band_bytes, tile_bytes) : ceil_of(tiles, bands), 1, 1 << 20);
     knob("split_channels", splits_channels, 0, 1);
-    knob("channels_inner", !splits_channels && weight_bytes <= 16 * kib, 0, !knob.decided["split_channels"]);
+    
+    knob("prefetch", weight_bytes >= 128 * kib, 0, product.depth.constant().has_value());
     knob("unroll", product.depth.constant() && depth / product.group <= 4 ? depth / product.group : 1, 1,
          product.depth.constant() ? 8 : 1);
 }
@@ -149,6 +148,7 @@ void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const T
     const int64_t weight_bytes = 72 * depth * extent_of(spec, 0);
     const int64_t bands = ceil_of(down * row_bytes, weight_bytes > 512 * kib ? 640 * kib : 192 * kib);
     knob("band", ceil_of(ceil_of(down, height), bands), 1, 1 << 20);
+    knob("prefetch", 1, 0, 1);
     knob("split_channels", bands < 4 && vectors >= 2 * tile.vectors, 0, 1);
 }
 
@@ -156,6 +156,8 @@ void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const T
 
 void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
     if (!spec.product) return decide_map(spec, target, knob);
+    // AVX-512 narrows a vector in one instruction; the others pack several at once.
+    knob("store_vectors", target.vector_bytes == 64 ? 1 : 4, 1, 4);
     switch (spec.product->algorithm) {
     case ProductSpec::Algorithm::direct: return decide_direct(spec, *spec.product, target, knob);
     case ProductSpec::Algorithm::depthwise: return decide_depthwise(spec, *spec.product, target, knob);
@@ -165,7 +167,7 @@ void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &k
 
 bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs) {
     (void)target, (void)width, (void)height, (void)inputs, (void)outputs;
-    return false;
+    return width * height >= 196 && inputs >= 32;
 }
 
 } // namespace quench

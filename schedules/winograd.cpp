@@ -16,7 +16,7 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
     const bool splits_channels = context.knob("split_channels") != 0;
 
     stages.output.split(c, c, in_block, context.knob("vectors") * lanes, TailStrategy::ShiftInwards)
-        .split(in_block, in_block, lane, store_width(context.knob("vectors"), lanes))
+        .split(in_block, in_block, lane, context.store_width())
         .tile(x, y, xi, yi, 4, 4, TailStrategy::GuardWithIf)
         .split(y, band, y, context.knob("band") * height, TailStrategy::GuardWithIf)
         .reorder(lane, in_block, xi, yi, x, y, c, band)

@@ -12,7 +12,9 @@ void fuse_elementwise(Graph &graph) {
         const Map *map = plain_map(node);
         Node *reader = inliner.sole_reader(node);
         if (!map || node->is_constant || !reader || has_reduction(map->formula)) continue;
-        if (plain_map(reader) && reads_in_place(node, reader)) inliner.inline_into(node, reader);
+        if (!plain_map(reader) || !reads_in_place(node, reader)) continue;
+        // A widening that has not met its own readers yet will move into them.
+        if (!widens_cheaply(*plain_map(reader)) || inliner.is_stored(reader)) inliner.inline_into(node, reader);
     }
 }
 
