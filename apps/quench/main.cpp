@@ -102,8 +102,10 @@ void add_input_form_options(CLI::App &app, Request &request) {
     for (const char *name : {"--preset", "--mean", "--std", "--bgr"}) app.get_option(name)->needs(pixels);
 }
 
-void add_threads(CLI::App &app, Request &request) {
+/// For commands that call the library here.
+void add_running_options(CLI::App &app, Request &request) {
     app.add_option("--threads", request.threads, "Default: 1")->type_name("N")->check(CLI::Range(1, int(MAX_THREADS)));
+    add_compile_options(app, request, "host");
 }
 
 void define_check(CLI::App &app, Request &request) {
@@ -144,9 +146,8 @@ void define_run(CLI::App &app, Request &request) {
         ->type_name("K")
         ->check(CLI::Range(1, std::numeric_limits<int>::max()));
     app.add_option("--labels", request.labels, "The classes' names, one to a line")->type_name("FILE");
-    add_threads(app, request);
+    add_running_options(app, request);
     add_image_options(app, request.image);
-    add_compile_options(app, request, "host");
     app.footer("Examples:\n"
                "  quench run mobilenet.onnx cat.jpg --preset imagenet --top 5 --labels synset.txt\n"
                "  quench run bert.onnx ids.npy mask.npy -o results");
@@ -156,8 +157,7 @@ void define_verify(CLI::App &app, Request &request) {
     app.add_option("CASE_DIR", request.cases, "Folders with model.onnx, test_data_set_N/ and perhaps case.json")
         ->type_name("...")
         ->required();
-    add_threads(app, request);
-    add_compile_options(app, request, "host");
+    add_running_options(app, request);
     app.footer("Example:\n  quench verify cases/* --schedule plain");
 }
 
@@ -170,9 +170,8 @@ void define_bench(CLI::App &app, Request &request) {
         ->check(CLI::Range(0.0, 86400.0));
     app.add_flag("--steps", request.steps, "Also times each step, and names its kernel");
     app.add_flag("--json", request.json, "Prints an object with median_ms, the samples and the setting");
-    add_threads(app, request);
+    add_running_options(app, request);
     add_image_options(app, request.image);
-    add_compile_options(app, request, "host");
     app.footer("Examples:\n"
                "  quench bench mobilenet.onnx --dim batch=1 --threads 2\n"
                "  quench bench bert.onnx --input ids.npy mask.npy --steps");

@@ -217,8 +217,10 @@ int main(int argc, char **argv) {
         session s = {0};
         const int status = commands[i].execute(&r, &s);
         session_close(&s);
+        free(r.dims);
         return status;
     }
     fprintf(stderr, usage, MODEL.name);
+    free(r.dims);
     return EXIT_REFUSED;
 }

@@ -35,7 +35,7 @@ def classifier(path: Path, form: Form) -> Path:
     net = Network("image", ["batch", 3, SIDE, SIDE])
 
     def weights(*shape: int) -> np.ndarray:
-        return noise(*shape, seed=len(net.graph.node)) / math.sqrt(math.prod(shape[1:]))
+        return np.asarray(noise(*shape, seed=len(net.graph.node)) / math.sqrt(math.prod(shape[1:])))
 
     def conv(x: str, *shape: int, stride: int = 1, group: int = 1) -> str:
         return net.conv(x, weights(*shape), weights(shape[0]) / 4, stride, group)
