@@ -41,7 +41,7 @@ function(quench_add_model target)
     # A keyword is its option's name in capitals, or the plural of that.
     set(flags BGR EXE INTEGER_INPUTS INTEGER_OUTPUTS NO_FUSE SHARED)
     set(values CC NAME OPTIMIZE PIXELS PRESET SCHEDULE)
-    set(lists BIND DIMS KEEP KNOBS MEAN SHAPES STD TARGETS)
+    set(lists BIND DIMS EMIT KEEP KNOBS MEAN SHAPES STD TARGETS)
     cmake_parse_arguments(PARSE_ARGV 1 ARG "${flags}" "MODEL;${values}" "${lists}")
     if(DEFINED ARG_UNPARSED_ARGUMENTS)
         list(JOIN ARG_UNPARSED_ARGUMENTS " " unknown)

@@ -2,6 +2,7 @@
 
 #include "compiler/emit/driver.h"
 #include "compiler/emit/headers.h"
+#include "compiler/listings.h"
 #include "compiler/objects.h"
 #include "compiler/system/files.h"
 #include "compiler/system/hash.h"
@@ -51,14 +52,17 @@ public:
     std::shared_ptr<const CompiledVariant> add_variant(const Target &target) {
         Graph graph = import_model(options_.model, options_.import);
         const std::vector<Shape> shapes = tensor_shapes(graph);
-        CompiledVariant variant = {target, select_kernels(graph, target, options_.schedule)};
+        Listings listings(options_.listings, work_.path(), name_, target);
+        listings.add_graph("imported", graph);
+        const auto observe = std::bind_front(&Listings::add_graph, &listings);
+        CompiledVariant variant = {target, select_kernels(graph, target, options_.schedule, observe)};
         if (tables_.empty()) interface_ = interface_of(graph, variant.program);
-        objects_.add(variant);
+        objects_.add(variant, listings.add_program(variant.program));
+        listings_.insert(listings_.end(), listings.files().begin(), listings.files().end());
         variant.workspace = plan_workspace(variant.program, variant.scratch, graph.free_dims);
         tables_.push_back(emit_tables(variant, graph, shapes, constants_));
 
         variant.program.constants.clear();
-        for (Kernel &kernel : variant.program.kernels) kernel.spec.reset();
         return std::make_shared<const CompiledVariant>(std::move(variant));
     }
 
@@ -83,6 +87,7 @@ public:
                 deliver(artifacts.extra_files.emplace_back(), file);
             }
         }
+        for (const std::string &file : listings_) deliver(artifacts.listings.emplace_back(), file);
         publish(files, folder);
     }
 
@@ -111,6 +116,7 @@ private:
     ConstantPool constants_;
     Interface interface_;
     std::vector<VariantTables> tables_;
+    std::vector<std::string> listings_;
 };
 
 } // namespace

@@ -2,7 +2,10 @@
 #pragma once
 #include "importer/importer.h"
 #include "schedules/choice.h"
+#include "schedules/listing.h"
 #include "schedules/target.h"
+
+#include <set>
 
 namespace quench {
 
@@ -29,6 +32,7 @@ struct CompileOptions {
     std::function<std::vector<std::string>(const std::string &name, const Toolchain &toolchain,
                                            const std::filesystem::path &folder)>
         extra_files;
+    std::set<Listing> listings;
 };
 
 /// The library exports `const quench_model NAME_model` (runtime/types.h) beside its typed functions.
@@ -36,7 +40,7 @@ struct Artifacts {
     std::string name;
     std::filesystem::path header, archive, shared; ///< empty if not asked for
     std::filesystem::path cpp_header;
-    std::vector<std::filesystem::path> extra_files;
+    std::vector<std::filesystem::path> extra_files, listings;
     std::vector<std::shared_ptr<const CompiledVariant>> variants; ///< best first
 };
 

@@ -90,7 +90,7 @@ Objects::Recipe Objects::runtime_recipe(const std::string &source) const {
             }};
 }
 
-void Objects::add(CompiledVariant &variant) {
+void Objects::add(CompiledVariant &variant, const std::vector<ListingFiles> &listings) {
     const std::vector<Kernel> &kernels = variant.program.kernels;
     const std::vector<std::vector<std::string>> nodes = nodes_by_kernel(variant.program);
     std::vector<Recipe> recipes;
@@ -99,10 +99,12 @@ void Objects::add(CompiledVariant &variant) {
         variant.kernel_symbols.push_back(symbol_of(kernels[i], key));
         const std::string description = fmt::format("compiling the kernel {} for {} ({})", kernels[i].signature,
                                                     variant.target.name, fmt::join(nodes[i], ", "));
-        recipes.push_back({key, description, [&, i](const std::string &file) {
-                               return notes_of(compile_portable_kernel(kernels[i], variant.target,
-                                                                       variant.kernel_symbols[i], folder_ / file));
-                           }});
+        const ListingFiles files = listings.empty() ? ListingFiles() : listings[i];
+        const auto build = [&, i, files](const std::string &file) {
+            return notes_of(
+                compile_portable_kernel(kernels[i], variant.target, variant.kernel_symbols[i], folder_ / file, files));
+        };
+        recipes.push_back({key, description, build, !files.empty()});
     }
     for (const std::string &source : runtime_sources_for(variant.program)) recipes.push_back(runtime_recipe(source));
 
@@ -119,7 +121,7 @@ void Objects::build(const std::vector<Recipe> &recipes, const std::string &phase
     for (const Recipe &recipe : recipes) {
         const std::string file = file_of(recipe.key);
         if (!files_.insert(file).second) continue;
-        if (const std::optional<std::string> entry = cache_.load(recipe.key)) {
+        if (const std::optional<std::string> entry = recipe.writes_listings ? std::nullopt : cache_.load(recipe.key)) {
             const size_t newline = entry->find('\n');
             notes_[recipe.key] = entry->substr(0, newline);
             write_whole_file(folder_ / file, std::string_view(*entry).substr(newline + 1));

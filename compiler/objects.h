@@ -15,7 +15,8 @@ public:
     Objects(const CompileOptions &options, const Toolchain &toolchain, std::filesystem::path folder);
 
     /// Adds all that the variant's program calls, and fills in its `kernel_symbols` and `scratch`.
-    void add(CompiledVariant &variant);
+    /// `listings` is empty or has an entry for each kernel.
+    void add(CompiledVariant &variant, const std::vector<ListingFiles> &listings = {});
     std::vector<std::string> files() const { return {files_.begin(), files_.end()}; }
 
 private:
@@ -23,6 +24,7 @@ private:
         std::string key, description;
         /// Runs in a fork. Writes the object and returns one line of notes, which are cached with it.
         std::function<std::string(const std::string &file)> build;
+        bool writes_listings = false; ///< so the cache cannot stand in for it
     };
 
     Recipe runtime_recipe(const std::string &source) const;

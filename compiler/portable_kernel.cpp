@@ -28,11 +28,11 @@ Target without_zen(Target target) {
 } // namespace
 
 Scratch compile_portable_kernel(const Kernel &kernel, const Target &target, const std::string &symbol,
-                                const std::filesystem::path &object) {
-    Scratch scratch = compile_kernel(kernel, target, symbol, object);
+                                const std::filesystem::path &object, const ListingFiles &listings) {
+    Scratch scratch = compile_kernel(kernel, target, symbol, object, listings);
     const Target portable = without_zen(target);
     if (portable.halide == target.halide || !may_use_sse4a(read_whole_file(object))) return scratch;
-    return compile_kernel(kernel, portable, symbol, object);
+    return compile_kernel(kernel, portable, symbol, object, listings);
 }
 
 } // namespace quench

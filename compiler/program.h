@@ -1,7 +1,8 @@
 // A network for one target, as a list of calls over buffers: what kernel selection hands to the emitter.
 #pragma once
-#include "graph/graph.h"
+#include "compiler/passes/passes.h"
 #include "schedules/choice.h"
+#include "schedules/listing.h"
 #include "schedules/target.h"
 
 #include <filesystem>
@@ -13,10 +14,11 @@ struct KernelSpec; // generators/kernel_spec.h
 /// One Halide pipeline. Calls that differ only in their buffers and scalars share it.
 struct Kernel {
     std::shared_ptr<const KernelSpec> spec;
-    KernelChoice choice;   ///< with every knob that the kernel has
-    std::string signature; ///< short and readable; the same for any choice of algorithm and schedule
-    std::string identity;  ///< all that decides the object code, apart from the target and the compiler itself
+    KernelChoice choice;      ///< with every knob that the kernel has
+    std::string signature;    ///< short and readable; the same for any choice of algorithm and schedule
+    std::string identity;     ///< all that decides the object code, apart from the target and the compiler itself
     std::vector<Dim> symbols; ///< what the first scalars of a call stand for
+    std::map<std::string, KnobRange> knob_ranges = {};
 };
 
 /// Kernels may read, but never write, this many bytes past the end of a constant or a workspace buffer.
@@ -26,7 +28,7 @@ constexpr int64_t buffer_alignment = 64;
 
 struct Location {
     enum class Space : uint8_t { input, output, constant, workspace } space;
-    int index;           ///< into Graph::inputs, Graph::outputs, Program::constants or Program::buffers
+    int index; ///< into Graph::inputs, Graph::outputs, Program::constants or Program::buffers
     Dim byte_offset = 0;
 };
 
@@ -63,7 +65,8 @@ struct Program {
 
 /// Runs the passes and chooses kernels. Changes `graph`, but for its ports' names, types and shapes and its
 /// requirements, which it may add to; so each target needs a graph of its own.
-Program select_kernels(Graph &graph, const Target &target, const ScheduleOptions &options);
+Program select_kernels(Graph &graph, const Target &target, const ScheduleOptions &options,
+                       const PassObserver &observe = {});
 
 /// Bytes, in terms of Kernel::symbols; multiples of `buffer_alignment`.
 struct Scratch {
@@ -73,6 +76,6 @@ struct Scratch {
 /// Runs Halide and writes an object that defines `symbol`, a quench_kernel (runtime/kernel.h), and wants only
 /// quench_kernel_parallel_for, libc and libm. The bytes are reproducible if each call has a freshly forked process.
 Scratch compile_kernel(const Kernel &kernel, const Target &target, const std::string &symbol,
-                       const std::filesystem::path &object);
+                       const std::filesystem::path &object, const ListingFiles &listings = {});
 
 } // namespace quench

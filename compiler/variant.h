@@ -6,7 +6,7 @@ namespace quench {
 
 struct CompiledVariant {
     Target target;
-    /// Its calls are the library's steps. Once the library is built, its constants and kernels' specs are released.
+    /// Its calls are the library's steps. Once the library is built, its constants are released.
     Program program;
     std::vector<std::string> kernel_symbols; ///< by Program::kernels, as is `scratch`
     std::vector<Scratch> scratch;

@@ -5,11 +5,15 @@
 #include "schedules/hand.h"
 #include "schedules/plain.h"
 #include "schedules/prefetch.h"
+#include "schedules/schedule_source.h"
+
+#include <fstream>
 
 namespace quench {
 
 KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
-                           const std::string &symbol, const std::filesystem::path &object) try {
+                           const std::string &symbol, const std::filesystem::path &object,
+                           const ListingFiles &listings) try {
     const KernelArguments arguments(spec);
     Stages stages = kernel_algorithm(spec, arguments.inputs);
     arguments.describe_output(output_of(stages));
@@ -27,9 +31,12 @@ KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, c
     const FreestandingKernel kernel =
         lower_freestanding(spec, arguments, pipeline, Halide::Target(target.halide), symbol);
     std::map<Halide::OutputFileType, std::string> files = {{Halide::OutputFileType::object, object}};
-    if (const char *dump = std::getenv("QDUMP")) {
-        files[Halide::OutputFileType::stmt] = std::string(dump) + "/" + symbol + ".stmt";
-        files[Halide::OutputFileType::assembly] = std::string(dump) + "/" + symbol + ".s";
+    for (const auto &[listing, file] : listings) {
+        if (listing == Listing::stmt) files[Halide::OutputFileType::stmt] = file;
+        if (listing == Listing::html) files[Halide::OutputFileType::stmt_html] = file;
+        if (listing == Listing::assembly) files[Halide::OutputFileType::assembly] = file;
+        if (listing == Listing::schedule && !(std::ofstream(file) << schedule_source(output_of(stages)) << std::flush))
+            refuse("cannot write '{}'", file.string());
     }
     kernel.module.compile(files);
     return {kernel.shared_scratch, kernel.worker_scratch};

@@ -2,6 +2,7 @@
 #pragma once
 #include "generators/kernel_spec.h"
 #include "schedules/choice.h"
+#include "schedules/listing.h"
 #include "schedules/target.h"
 
 #include <filesystem>
@@ -14,6 +15,7 @@ struct KernelScratch {
 };
 
 KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
-                           const std::string &symbol, const std::filesystem::path &object);
+                           const std::string &symbol, const std::filesystem::path &object,
+                           const ListingFiles &listings);
 
 } // namespace quench

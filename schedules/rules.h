@@ -15,10 +15,12 @@ public:
     int operator()(const std::string &name, int64_t rule, int64_t low, int64_t high) {
         const auto wanted = wanted_.find(name);
         const int64_t value = wanted == wanted_.end() ? rule : wanted->second;
+        ranges[name] = {int(low), int(std::max(low, high))};
         return decided[name] = int(std::clamp(value, low, std::max(low, high)));
     }
 
     Knobs decided;
+    std::map<std::string, KnobRange> ranges;
 
 private:
     Knobs wanted_;

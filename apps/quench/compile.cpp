@@ -41,6 +41,8 @@ Exit compile_command(const Request &request) {
     files.insert(files.end(), artifacts.extra_files.begin(), artifacts.extra_files.end());
     for (const fs::path &file : files)
         if (!file.empty()) fmt::print("wrote {} ({} bytes)\n", file.string(), file_size(file));
+    if (!artifacts.listings.empty())
+        fmt::print("wrote {} listings; start at {}\n", artifacts.listings.size(), artifacts.listings.back().string());
     return Exit::done;
 }
 

@@ -123,6 +123,15 @@ void define_compile(CLI::App &app, Request &request) {
     app.add_flag("--exe", request.executable, "Also writes NAME, a program that runs and times the model");
     app.add_option("--depfile", request.depfile, "Lists the files that were read, for Make or Ninja")
         ->type_name("FILE");
+    static const std::map<std::string, Listing> listings = {{"schedule", Listing::schedule},
+                                                            {"stmt", Listing::stmt},
+                                                            {"html", Listing::html},
+                                                            {"assembly", Listing::assembly},
+                                                            {"graph", Listing::graph}};
+    add_repeated(app, "--emit", "WHAT,...", "Also writes listings of each kernel, or of the graph after each pass",
+                 [&](const std::string &name) { request.compile.listings.insert(listings.at(name)); })
+        ->delimiter(',')
+        ->check(CLI::IsMember(listings));
     add_compile_options(app, request, "every variant of --arch, chosen at run time");
     app.add_option_function<std::string>(
            "--arch", [&](const std::string &name) { request.architecture = parse_target(name).architecture; },

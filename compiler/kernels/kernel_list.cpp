@@ -131,10 +131,7 @@ void KernelList::add_product(const Node &node, const ProductPlan &plan, const St
 
 KernelChoice KernelList::choice_for(const Node &product) const { return choice_for(product_signature(product)); }
 
-KernelChoice KernelList::choice_for(const std::string &signature) const {
-    const auto found = options_.by_kernel.find(signature);
-    return found == options_.by_kernel.end() ? options_.all : found->second;
-}
+KernelChoice KernelList::choice_for(const std::string &signature) const { return options_.choice_for(signature); }
 
 void KernelList::finish(Draft draft, const Node &node, const Storage &output, const std::string &signature,
                         KnobSetter &knob) {
@@ -146,11 +143,10 @@ void KernelList::finish(Draft draft, const Node &node, const Storage &output, co
     call.bytes_moved = call.bytes_moved + call.elements * size_of(node.type);
 
     Kernel kernel{nullptr, choice_for(signature), signature, text_of(draft.spec), draft.spec.symbols};
-    if (kernel.choice.scheduler == "hand") decide_schedule(draft.spec, target_, knob);
+    if (kernel.choice.reads_knobs()) decide_schedule(draft.spec, target_, knob);
     kernel.choice.knobs = knob.decided;
-    kernel.identity += kernel.choice.scheduler;
-    for (const auto &[name, value] : kernel.choice.parameters) kernel.identity += fmt::format(" {}={}", name, value);
-    for (const auto &[name, value] : kernel.choice.knobs) kernel.identity += fmt::format(" {}={}", name, value);
+    kernel.knob_ranges = knob.ranges;
+    kernel.identity += text_of(kernel.choice);
     kernel.spec = std::make_shared<const KernelSpec>(std::move(draft.spec));
 
     const auto [entry, is_new] =

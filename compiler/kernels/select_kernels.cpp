@@ -246,8 +246,9 @@ private:
 
 } // namespace
 
-Program select_kernels(Graph &graph, const Target &target, const ScheduleOptions &options) {
-    run_passes(graph, options.fuse);
+Program select_kernels(Graph &graph, const Target &target, const ScheduleOptions &options,
+                       const PassObserver &observe) {
+    run_passes(graph, options.fuse, observe);
     return Selector(graph, target, options).run();
 }
 
