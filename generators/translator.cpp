@@ -15,11 +15,15 @@ using Halide::Var;
 
 /// Whether Halide, which bounds each term by itself, finds the true range of an address.
 bool has_tight_bounds(const Dim &address) {
+    const auto has_index = [](const Dim &dim) {
+        return std::ranges::any_of(dim.variables(), [](const Dim &variable) { return variable.atom()->has_index; });
+    };
     std::set<std::string> seen;
     for (const Dim::Term &term : address.terms()) {
         for (const auto &atom : term.factors) {
             if (!atom->has_index) continue;
             if (atom->kind == Atom::Kind::div || !has_tight_bounds(atom->b)) return false;
+            if (has_index(atom->a) && has_index(atom->b)) return false;
             if (atom->kind != Atom::Kind::index && !has_tight_bounds(atom->a)) return false;
             for (const Dim &variable : Dim(atom).variables()) {
                 const bool is_repeat = variable.atom()->has_index && !seen.insert(variable.text()).second;

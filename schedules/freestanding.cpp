@@ -2,6 +2,7 @@
 
 #include "graph/error.h"
 #include "schedules/scratch.h"
+#include "schedules/trim_loads.h"
 
 namespace quench {
 namespace {
@@ -137,6 +138,8 @@ FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArgume
 
     InlineDescriptors inline_descriptors(buffers);
     ScratchPlanner scratch(spec.symbols, arguments.symbols);
+    TrimLoads trim_loads;
+    pipeline.add_custom_lowering_pass(&trim_loads, nullptr);
     pipeline.add_custom_lowering_pass(&inline_descriptors, nullptr);
     pipeline.add_custom_lowering_pass(&scratch, nullptr);
     const Halide::Target bare = target.with_feature(Halide::Target::NoRuntime)

@@ -91,6 +91,14 @@ TEST_CASE("shape arithmetic, joining and padding with free extents") {
     }
 }
 
+TEST_CASE("addresses that fold back stay within a small fixed input") {
+    Cases cases("float[4] x");
+    const std::string pads = cases.ints({-1, 2});
+    cases.add(R"(Pad<mode="reflect">(x, )" + pads + ")", [] { return Values{Type::f32, {5}, {2, 3, 4, 3, 2}}; });
+    cases.add(R"(Pad<mode="wrap">(x, )" + pads + ")", [] { return Values{Type::f32, {5}, {2, 3, 4, 2, 3}}; });
+    cases.check({numbered({4})});
+}
+
 TEST_CASE("gathering and scattering take negative indices, and report those out of range") {
     Values x, i;
     Cases cases("float[N,3] x, int64[K] i");
