@@ -65,7 +65,7 @@ struct Operator {
 
 /// A file in operators/ registers its family with one of these at namespace scope.
 struct OperatorFamily {
-    OperatorFamily(std::string_view title, std::vector<Operator> operators);
+    OperatorFamily(std::string_view title, const std::vector<Operator> &operators);
 };
 
 } // namespace quench

@@ -64,16 +64,17 @@ std::vector<std::string_view> names_read_by(const onnx::NodeProto &node) {
 std::vector<const onnx::NodeProto *> needed_nodes(const NodeProtos &nodes, const Names &outputs) {
     const auto producers = producers_by_name(nodes);
     std::vector<Links> links(nodes.size());
-    std::vector<int> needed;
+    std::vector<int> unvisited;
     const auto need = [&](int i) {
-        if (!std::exchange(links[i].needed, true)) needed.push_back(i);
+        if (!std::exchange(links[i].needed, true)) unvisited.push_back(i);
     };
     for (const std::string &name : outputs) {
         if (producers.contains(name)) need(producers.at(name));
     }
     std::priority_queue<int, std::vector<int>, std::greater<>> ready;
-    for (size_t next = 0; next < needed.size(); next++) {
-        const int i = needed[next];
+    while (!unvisited.empty()) {
+        const int i = unvisited.back();
+        unvisited.pop_back();
         for (const std::string_view name : names_read_by(nodes[i])) {
             const auto producer = producers.find(name);
             if (producer == producers.end()) continue;
@@ -94,7 +95,7 @@ std::vector<const onnx::NodeProto *> needed_nodes(const NodeProtos &nodes, const
             if (--links[consumer].waiting_for == 0) ready.push(consumer);
         }
     }
-    for (const int i : needed) {
+    for (int i = 0; i < nodes.size(); i++) {
         if (links[i].waiting_for == 0) continue;
         const onnx::NodeProto &node = nodes[node_on_cycle(links, i)];
         refuse("the graph has a cycle through node '{}' ({})", name_of(node), node.op_type());

@@ -15,7 +15,7 @@ Registry &registry() {
 
 } // namespace
 
-OperatorFamily::OperatorFamily(std::string_view title, std::vector<Operator> operators) {
+OperatorFamily::OperatorFamily(std::string_view title, const std::vector<Operator> &operators) {
     for (const Operator &op : operators) {
         const bool is_new = registry().by_domain_and_name.try_emplace({op.domain, op.name}, op).second;
         invariant(is_new, fmt::format("operator {} is registered twice", op.name));

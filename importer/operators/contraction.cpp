@@ -39,6 +39,7 @@ Formula plain_sum(const Contraction &contraction, const std::vector<Dim> &at) {
 
 std::vector<Dim> Contraction::weights_row(const std::vector<Dim> &at) const {
     std::vector<Dim> row;
+    row.reserve(product.batch_axes + 1);
     for (int axis = 0; axis < product.batch_axes; axis++) {
         row.push_back(product.weights.shape()[axis] == 1 ? 0 : at[axis]);
     }

@@ -65,9 +65,8 @@ Tensor weight_sums(Graph &graph, const Contraction &contraction, Tensor zero) {
     const Tensor weights = contraction.product.weights;
     const Shape rows(weights.shape().begin(), weights.shape().begin() + contraction.product.batch_axes + 1);
     return graph.map(rows, [&](const std::vector<Dim> &row) {
-        const Formula sum = reduce(Op::sum, contraction.depth(), [&](const std::vector<Dim> &k) {
-            return cast(Type::s32, weights(joined({row, k})));
-        });
+        Formula sum = reduce(Op::sum, contraction.depth(),
+                             [&](const std::vector<Dim> &k) { return cast(Type::s32, weights(joined({row, k}))); });
         if (!zero) return sum;
         return sum - cast(Type::s32, element_count(contraction.depth())) * element_for_row(zero, contraction, row);
     });

@@ -46,8 +46,8 @@ std::vector<Window> read_windows(const OnnxNode &node, const std::vector<int64_t
     check_values(kernel, "the kernel's shape", kernel.size(), 1);
     const std::vector<int64_t> strides = window_attribute(node, "strides", kernel.size(), 1, 1);
     const std::vector<int64_t> dilations = window_attribute(node, "dilations", kernel.size(), 1, 1);
-    std::vector<Window> windows;
-    for (size_t i = 0; i < kernel.size(); i++) windows.push_back({kernel[i], strides[i], dilations[i]});
+    std::vector<Window> windows(kernel.size());
+    for (size_t i = 0; i < kernel.size(); i++) windows[i] = {kernel[i], strides[i], dilations[i]};
     return windows;
 }
 

@@ -11,7 +11,7 @@ const std::string sum = "g (float[N,3] a, float[N,3] b) => (float[7,7] y) { y = 
 TEST_CASE("each unnamed extent is a free dimension of its own") {
     const Graph graph = imported("g (float[-1,3,?,?] x, float[N,N] z) => (x) {}");
     std::vector<std::string> names;
-    for (const FreeDim &dim : graph.free_dims) names.push_back(dim.name);
+    std::ranges::transform(graph.free_dims, std::back_inserter(names), &FreeDim::name);
     CHECK(names == std::vector<std::string>{"x_0", "x_2", "x_3", "N"});
     CHECK(graph.free_dims[0].symbol.typical() == 1);
     CHECK(graph.free_dims[1].symbol.typical() == 224);
