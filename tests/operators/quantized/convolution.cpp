@@ -93,6 +93,22 @@ TEST_CASE("convolutions over one and three axes, channels last, and with unusual
     });
 }
 
+TEST_CASE("a Pad before a QLinearConv fills with its own value, and may be an output too") {
+    check_on_host([](Network &n) {
+        const Named x = n.input(s8(0.02, -41), {1, 3, 5, 5}), w = n.weights(s8(0.01, 0), {4, 3, 3, 3});
+        const std::string pads = n.constant(Array::of(Type::s64, {8}, std::vector{0, 0, 1, 0, 0, 0, 0, 2}));
+        for (const double fill : {-41, 0}) {
+            Named padded = x;
+            padded.name = n.node("Pad", {x.name, pads, fill == 0 ? "\"\"" : x.zero_name});
+            padded.values = ref::generate(Type::s8, {1, 3, 6, 7}, [&](const Extents &i) {
+                return i[2] < 1 || i[3] >= 5 ? fill : ref::at(x.values, {0, i[1], i[2] - 1, i[3]});
+            });
+            add_conv(n, padded, w, {}, s8(0.1, 3));
+            if (fill == 0) n.expect(padded.name, padded.values);
+        }
+    });
+}
+
 TEST_CASE("a convolution's sum is exact beyond int32") {
     check_on_host([](Network &n) {
         const Named x = n.input(u8(0.02, 128), {1, 3, 4, 4}), w = n.weights(s8(0.01, 0), {2, 3, 3, 3});

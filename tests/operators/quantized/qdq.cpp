@@ -139,4 +139,40 @@ TEST_CASE("QDQ around operators that move elements, and two pairs in a row") {
     });
 }
 
+TEST_CASE("QDQ patterns with no quantized operator compute in float") {
+    check_on_host([](Network &n) {
+        // With scales that are powers of two, float sums are exact in any order.
+        const Named x = n.input(u8(1. / 64, 115), {1, 4, 4, 5});
+        const Named w = n.weights({floats({0.125, 0.25, 0.125, 0.5}), Array::zeros(Type::s8, {4})}, {4, 4, 3, 3});
+        const ref::Operand by_output{{along_first_axis(w.scale, 3), scalar(Type::s8, 0)}, w.values};
+        const ref::Geometry geometry{{1, 1, 1, 1}, {2, 2}};
+        const Array spread = ref::convolve_transposed(ref::dequantize(x), ref::dequantize(by_output), geometry, {0, 0});
+        n.expect(q(n, n.node("ConvTranspose" + attributes(geometry), {dq(n, x), dq(n, w)}), u8(2, 121)),
+                 ref::quantize(spread, u8(2, 121)));
+
+        const ref::Parameters wide{scalar(1.0F / 1024), scalar(Type::s16, -700)};
+        const Named a = n.input(wide, n.random.array(Type::s16, {4, 10}, -3000, 3000)),
+                    b = n.weights(s8(1. / 64, 0), {10, 6});
+        n.expect(q(n, n.node("MatMul", {dq(n, a), dq(n, b)}), wide),
+                 ref::quantize(ref::matmul(ref::dequantize(a), ref::dequantize(b)), wide));
+
+        const Named pair = n.input(s8(0.5, -3), Array::of(Type::s8, {2}, std::vector{-20, 60}));
+        n.expect(q(n, n.node(R"(Resize <mode = "linear">)", {dq(n, pair), "\"\"", n.constant(floats({2}))}), pair),
+                 Array::of(Type::s8, {4}, std::vector{-20, 0, 40, 60}));
+    });
+}
+
+TEST_CASE("a QDQ Gemm takes its weights and parameters from Constant nodes, past a Cast that changes nothing") {
+    check_on_host([](Network &n) {
+        const Named a = n.input(u8(0.25, 126), {9, 2});
+        const ref::Operand w{s8(0.5, 0), Array::of(Type::s8, {2, 2}, std::vector{1, 0, -1, 1})};
+        const std::string scale = n.node("Constant <value_float = 0.5>", {});
+        const std::string left =
+            n.node("DequantizeLinear", {n.node("Cast <to = 2>", {a.name}), a.scale_name, a.zero_name});
+        const std::string right =
+            n.node("DequantizeLinear", {n.node("Constant <value = int8[2,2] {1, 0, -1, 1}>", {}), scale});
+        n.expect(q(n, n.node("Gemm", {left, right}), u8(0.25, 119)), matmul_result(a, w, u8(0.25, 119)));
+    });
+}
+
 } // namespace quench::testing
