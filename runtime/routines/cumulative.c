@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 #define DEFINE_ACCUMULATE(name, T)                                                                                     \
-    static void name(const T *input, T *output, const int32_t *scalars) {                                              \
+    static void name(const T input[], T output[], const int32_t *scalars) {                                            \
         const ptrdiff_t outer = scalars[0], length = scalars[1], inner = scalars[2];                                   \
         const int exclusive = scalars[3], reverse = scalars[4], multiply = scalars[5];                                 \
         const ptrdiff_t step = reverse ? -inner : inner, lag = exclusive ? step : 0;                                   \
