@@ -58,4 +58,10 @@ int64_t widest_stride(const Formula &formula, const Dim &index) {
     return widest;
 }
 
+bool is_transposing_stage(const KernelSpec &spec, const Formula &part) {
+    return part->op == Op::row && part->dims.empty() && spec.axes.size() > 1 &&
+           !contains(spec.formula, [](const Formula &any) { return is_reduction(any->op); }) &&
+           widest_stride(part, spec.axes[0].index) > 4 && widest_stride(part, spec.axes[1].index) == 1;
+}
+
 } // namespace quench

@@ -93,4 +93,7 @@ int64_t typical_stride(const Dim &address, const Dim &index);
 /// The largest such step of any load in `formula`. One that depends on data counts as large.
 int64_t widest_stride(const Formula &formula, const Dim &index);
 
+/// Whether a part of a map's formula is a stage that reads along the second axis what is written along the first.
+bool is_transposing_stage(const KernelSpec &spec, const Formula &part);
+
 } // namespace quench

@@ -190,6 +190,15 @@ Formula cast(Type type, const Formula &value) {
     return Formula(Operation{.op = Op::cast, .type = type, .operands = {value}});
 }
 
+Formula row_of(const Formula &element, std::vector<Dim> indices) {
+    return Formula(Operation{.op = Op::row, .type = element.type(), .operands = {element}, .dims = std::move(indices)});
+}
+
+Formula pick(const Formula &row, Indices position) {
+    position.insert(position.begin(), row);
+    return Formula(Operation{.op = Op::pick, .type = row.type(), .operands = std::move(position)});
+}
+
 bool is_reduction(Op op) { return op >= Op::sum && op <= Op::maximum; }
 
 Formula identity_of(Op reduction, Type type) {

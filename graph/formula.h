@@ -102,6 +102,12 @@ Formula cast(Type type, const Formula &value);
 /// `ordered_sum` adds in row-major order. `minimum` and `maximum` skip NaN. An empty range gives the identity.
 Formula reduce(Op op, const Shape &extents, const std::function<Formula(const std::vector<Dim> &)> &element);
 
+/// The values of `element` along `indices`, which are none or one, and the value at a position among them.
+Formula row_of(const Formula &element, std::vector<Dim> indices);
+Formula pick(const Formula &row, Indices position);
+/// The same value, as a stage of its own within a kernel.
+inline Formula computed_once(const Formula &value) { return pick(row_of(value, {}), {}); }
+
 bool is_reduction(Op op);
 /// A reduction starts from its identity, and takes each element by `step(element, so_far)`.
 Formula identity_of(Op reduction, Type type);

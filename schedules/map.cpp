@@ -85,9 +85,33 @@ void schedule_inner(InnerStage &stage, Halide::Func output, const ScheduleContex
     }
 }
 
+/// Tiles are loaded as vectors along the second axis and interleaved, within blocks of whole cache lines.
+void schedule_transposes(MapStages &stages, const ScheduleContext &context) {
+    const std::vector<Var> axes = stages.output.args();
+    const Var &x = axes[0], &y = axes[1];
+    const Var lane("lane"), row("row"), tile_x("tile_x"), tile_y("tile_y");
+    const bool is_wide = context.spec.axes[0].extent.typical() > context.spec.axes[1].extent.typical();
+    const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
+        stage.tile(x, y, lane, row, sizes[0], sizes[1], TailStrategy::ShiftInwards)
+            .tile(x, y, tile_x, tile_y, 4, 4, TailStrategy::GuardWithIf)
+            .reorder(lane, row, tile_x, tile_y, is_wide ? y : x, is_wide ? x : y)
+            .vectorize(lane)
+            .unroll(row)
+            .never_partition_all();
+        const bool is_batch = axes.size() > 2 && context.spec.axes.back().extent.typical() > 1;
+        if (context.knob("tasks") > 1) stage.parallel(is_batch ? axes.back() : is_wide ? x : y);
+    };
+    context.tile_where_it_fits(stages.output, {context.knob("width"), context.knob("height")}, tile);
+    for (InnerStage &stage : stages.inner) {
+        if (!is_transposing_stage(context.spec, stage.formula)) continue;
+        stage.func.compute_at(stages.output, tile_x).store_in(Halide::MemoryType::Stack).reorder(x, y).unroll(x).vectorize(y);
+    }
+}
+
 } // namespace
 
 void hand_schedule(MapStages &stages, const ScheduleContext &context) {
+    if (context.knobs.contains("height")) return schedule_transposes(stages, context);
     const std::vector<Var> axes = stages.output.args();
     const int vector_axis = context.knob("vector_axis"), tasks = context.knob("tasks");
     int parallel_axis = int(axes.size()) - 1;

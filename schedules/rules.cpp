@@ -31,6 +31,15 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     });
     for (const Axis &axis : spec.axes) work *= typical(axis.extent);
 
+    knob("tasks", std::min<int64_t>(work / (256 * kib), 8), 1, 64);
+    if (contains(spec.formula, [&](const Formula &part) { return is_transposing_stage(spec, part); })) {
+        for (const auto &[axis, name] : {std::pair{0, "width"}, std::pair{1, "height"}}) {
+            const auto fitting = int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))));
+            knob(name, std::min<int64_t>(fitting, narrowest == 1 ? 16 : target.lanes()), 1, std::min<int64_t>(limit_of(spec, axis), 16));
+        }
+        return;
+    }
+
     // A few interleaved values, such as a pixel's colours, are unrolled beside vectors along the next axis.
     const bool can_unroll = spec.axes.size() > 1 && spec.axes[0].extent.constant() && extent_of(spec, 0) <= 8;
     const bool is_short = extent_of(spec, 0) <= 4 || widest_stride(spec.formula, spec.axes[0].index) > 1;
@@ -43,7 +52,6 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
         width = std::min(width,
                          std::max<int64_t>(target.lanes(), int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))))));
     knob("vector", width, 1, std::min<int64_t>(limit_of(spec, axis), 256));
-    knob("tasks", std::min<int64_t>(work / (256 * kib), 8), 1, 64);
 }
 
 struct Tile {

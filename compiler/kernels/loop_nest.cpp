@@ -42,6 +42,12 @@ bool split_an_axis(std::vector<Axis> &axes, Formula &formula) {
     return false;
 }
 
+void split_axes(std::vector<Axis> &axes, Formula &formula) {
+    while (axes.size() < most_axes && split_an_axis(axes, formula)) {
+    }
+    std::erase_if(axes, [](const Axis &axis) { return !axis.index.atom(); });
+}
+
 void merge_neighbours(std::vector<Axis> &axes, Formula &formula) {
     for (size_t i = 0; i + 1 < axes.size();) {
         if (merge_axes(axes[i], axes[i + 1], formula))
@@ -52,11 +58,12 @@ void merge_neighbours(std::vector<Axis> &axes, Formula &formula) {
 }
 
 Formula simplify_reduction(const Formula &part) {
-    if (!is_reduction(part->op) || part->dims.size() < 2) return part;
+    if (!is_reduction(part->op)) return part;
     Operation reduction = *part;
     Formula &element = reduction.operands[0];
     std::vector<Axis> axes;
     for (size_t i = part->dims.size(); i-- > 0;) axes.push_back({part->dims[i], part->dims[i].atom()->a, 0});
+    split_axes(axes, element);
     if (part->op != Op::ordered_sum) {
         std::ranges::stable_sort(axes, {}, [&](const Axis &axis) { return widest_stride(element, axis.index); });
     }
@@ -64,6 +71,31 @@ Formula simplify_reduction(const Formula &part) {
     reduction.dims.clear();
     for (size_t i = axes.size(); i-- > 0;) reduction.dims.push_back(axes[i].index);
     return Formula(std::move(reduction));
+}
+
+/// If loads leap along the first axis but run along another, makes that the second axis and them inner stages, which
+/// a schedule can compute in tiles and transpose.
+void stage_transposes(std::vector<Axis> &axes, Formula &formula) {
+    const auto is_staged = [](const Formula &part) { return is_reduction(part->op) || part->op == Op::row; };
+    if (axes[0].extent.typical() <= 4 || contains(formula, is_staged)) return;
+    for (auto across = axes.begin() + 1; across != axes.end(); ++across) {
+        const auto is_transposed = [&](const Formula &part) {
+            return widest_stride(part, axes[0].index) > 4 && widest_stride(part, across->index) == 1;
+        };
+        std::vector<Formula> loads = parts_of(formula, Op::load);
+        std::erase_if(loads, [&](const Formula &load) { return !load->operands[0].dim() || !is_transposed(load); });
+        if (loads.empty() || across->extent.typical() < 4) continue;
+        // Whichever side is narrower is cheaper to transpose.
+        if (is_transposed(formula) && size_of(formula.type()) < size_of(loads[0].type())) {
+            formula = computed_once(formula);
+        } else {
+            formula = rewrite(formula, [&](const Formula &part) {
+                return part->op == Op::load && part->operands[0].dim() && is_transposed(part) ? computed_once(part) : part;
+            });
+        }
+        std::rotate(axes.begin() + 1, across, across + 1);
+        return;
+    }
 }
 
 } // namespace
@@ -86,12 +118,12 @@ void simplify_loops(std::vector<Axis> &axes, Formula &formula) {
     // A free extent that is typically 1 leaves two strides typically equal; the fixed one is the inner.
     std::ranges::stable_sort(
         axes, {}, [](const Axis &axis) { return std::pair(axis.stride.typical(), axis.stride.upper_bound()); });
-    while (axes.size() < most_axes && split_an_axis(axes, formula)) {
-    }
+    split_axes(axes, formula);
     merge_neighbours(axes, formula);
     std::erase_if(axes, [](const Axis &axis) { return !axis.index.atom(); });
     if (axes.empty()) axes.push_back({0, 1, 1});
     formula = rewrite(formula, simplify_reduction);
+    stage_transposes(axes, formula);
 }
 
 } // namespace quench

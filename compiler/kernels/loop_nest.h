@@ -10,7 +10,7 @@ namespace quench {
 bool merge_axes(Axis &inner, const Axis &outer, Formula &formula);
 
 /// For a map: orders the axes as the output lies, splits those that addresses divide, and merges what it can.
-/// Does the like for the indices of reductions.
+/// Does the like for the indices of reductions, and marks the loads that are best transposed in tiles.
 void simplify_loops(std::vector<Axis> &axes, Formula &formula);
 
 } // namespace quench

@@ -140,17 +140,21 @@ private:
         return view.shifted(*offset, tensor.type());
     }
 
-    /// The axis along which the largest operand of a map is contiguous, or -1 to stay row-major.
+    /// The axis along which the largest operand of a map steps least, or -1 to stay row-major.
     int natural_innermost(const Map &map, const Shape &shape) {
         std::vector<Formula> loads = parts_of(map.formula, Op::load);
         std::erase_if(loads, [](const Formula &load) { return load->tensor->is_constant; });
         const auto largest = std::ranges::max_element(
             loads, {}, [](const Formula &load) { return element_count(load->tensor->shape).typical(); });
         const std::optional<Dim> address = largest == loads.end() ? std::nullopt : address_of(*largest);
+        int innermost = -1;
+        int64_t shortest = max_elements;
         for (int axis = int(shape.size()); address && axis-- > 0;) {
-            if (shape[axis].typical() >= 4 && typical_stride(*address, map.indices[axis]) == 1) return axis;
+            const int64_t stride = shape[axis].typical() >= 4 ? typical_stride(*address, map.indices[axis]) : 0;
+            if (stride > 0 && stride < shortest) innermost = axis, shortest = stride;
         }
-        return -1;
+        // A few interleaved values, such as a box's corners, stay together.
+        return shortest > 1 && shortest <= 4 && shape.back().typical() < 4 ? -1 : innermost;
     }
 
     Storage lower(Tensor tensor, const Map &map) {

@@ -37,14 +37,7 @@ bool names_a_row(std::span<const Formula> positions, const Node *reader) {
     return unmatched->empty() && element_count(rest).typical() >= shortest_row;
 }
 
-Formula row_of(const Formula &element, std::vector<Dim> indices) {
-    return Formula(Operation{.op = Op::row, .type = element.type(), .operands = {element}, .dims = std::move(indices)});
-}
 
-Formula pick(const Formula &row, Indices position) {
-    position.insert(position.begin(), row);
-    return Formula(Operation{.op = Op::pick, .type = row.type(), .operands = std::move(position)});
-}
 
 void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Formula &load) {
     const Map &map = std::get<Map>(producer->definition), &reading = std::get<Map>(reader->definition);
@@ -68,7 +61,7 @@ void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Form
     } else if (names_a_row(load->operands, reader) &&
                (shared > 0 || has_reduction(map.formula) || has_reduction(reading.formula))) {
         inliner.replace_loads(producer, reader, [&](const Formula &) {
-            return pick(row_of(substitute(map.formula, map.indices, load->operands), {}), {});
+            return computed_once(substitute(map.formula, map.indices, load->operands));
         });
     }
 }
