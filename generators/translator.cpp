@@ -116,7 +116,9 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
     } else if (formula->op == Op::round_small && formula->operands[0]->op == Op::min &&
                formula->operands[0]->operands[0]->op == Op::max) {
         // The upper clamp is cheaper on integers, and the bits of a shifted float keep its order however large it is.
-        const auto rounded = [&](const Formula &real) { return operation_expr(Op::round_small, Type::s32, {translate(real, scope)}); };
+        const auto rounded = [&](const Formula &real) {
+            return operation_expr(Op::round_small, Type::s32, {translate(real, scope)});
+        };
         value = Halide::min(rounded(formula->operands[0]->operands[0]), rounded(formula->operands[0]->operands[1]));
     } else if (is_reduction(formula->op)) {
         value = call_stage(formula, scope);
@@ -195,9 +197,9 @@ void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arg
         target = operation_expr(step_of(reduction->op), type, {translate(reduction->operands[0], scope), target});
     };
 
-    stage.func(arguments) = identity;
     stage.lanes = lanes_of(reduction, stage.indices);
     if (stage.lanes == 0) {
+        stage.func(arguments) = identity;
         stage.domain = RDom(region);
         accumulate(stage.func(arguments), stage.domain, stage.domain[0]);
         return;
@@ -205,11 +207,12 @@ void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arg
 
     const Var lane("lane");
     stage.partials = Func("partials");
-    const auto partial = [&](const Expr &position) {
+    const auto with = [&](const Expr &position) {
         std::vector<Expr> at(arguments.begin(), arguments.end());
         at.insert(at.begin(), position);
-        return stage.partials(at);
+        return at;
     };
+    const auto partial = [&](const Expr &position) { return stage.partials(with(position)); };
     const Expr length = region[0].extent;
     partial(lane) = identity;
     region[0].extent = Halide::Internal::simplify(length / stage.lanes);
@@ -220,14 +223,14 @@ void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arg
         stage.leftover = RDom(region);
         accumulate(partial(stage.leftover[0]), stage.leftover, length / stage.lanes * stage.lanes + stage.leftover[0]);
     }
-    // In plain operators, which Halide knows to be associative. No minimum or maximum among the partials is NaN.
-    stage.domain = RDom(0, stage.lanes);
-    const Expr so_far = stage.func(arguments), next = partial(stage.domain);
-    const Op step = step_of(reduction->op);
-    stage.func(arguments) = step == Op::add        ? so_far + next
-                            : step == Op::multiply ? so_far * next
-                            : step == Op::min      ? Halide::min(so_far, next)
-                                                   : Halide::max(so_far, next);
+    Func halves = stage.partials;
+    for (int half = stage.lanes / 2; half >= 1; half /= 2) {
+        const Func &folded = stage.folds.emplace_back("fold");
+        folded(with(lane)) =
+            operation_expr(step_of(reduction->op), type, {halves(with(lane)), halves(with(lane + half))});
+        halves = folded;
+    }
+    stage.func(arguments) = halves(with(0));
 }
 
 } // namespace quench

@@ -18,13 +18,14 @@ struct InnerStage {
     Formula formula;
     Halide::Func func;
     std::vector<Dim> indices; ///< one for each of the Func's arguments, innermost first; a row's own leads
-    Halide::RDom domain;      ///< of a reduction
+    Halide::RDom domain;      ///< of a reduction with no partials
 
     /// A long reduction over adjacent elements keeps partial results, one for each of the first argument's `lanes`
     /// values. Their number is the same on all targets. The `leftover` elements, if any, are a second update.
     Halide::Func partials;
     int lanes = 0;
     Halide::RDom leftover;
+    std::vector<Halide::Func> folds; ///< each combines the halves of the one before, down to one value
 };
 
 class Translator {

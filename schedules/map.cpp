@@ -17,7 +17,8 @@ int64_t steps_of(const Formula &reduction) {
 
 void schedule_partials(InnerStage &stage, int natural) {
     const Var lane = stage.partials.args()[0];
-    stage.partials.compute_at(stage.func, stage.indices.empty() ? Var::outermost() : stage.func.args()[0])
+    const Var each = stage.indices.empty() ? Var::outermost() : stage.func.args()[0];
+    stage.partials.compute_at(stage.func, each)
         .bound(lane, 0, stage.lanes)
         .store_in(Halide::MemoryType::Stack)
         .vectorize(lane);
@@ -27,8 +28,10 @@ void schedule_partials(InnerStage &stage, int natural) {
     if (stage.leftover.defined()) {
         stage.partials.update(1).vectorize(stage.leftover[0], std::min(natural, stage.lanes),
                                            TailStrategy::GuardWithIf);
+        if (stage.formula->dims.back().atom()->a.constant()) stage.partials.update(1).unroll(stage.leftover[0]);
     }
-    stage.func.update().atomic().vectorize(stage.domain);
+    for (Halide::Func &fold : stage.folds)
+        fold.compute_at(stage.func, each).store_in(Halide::MemoryType::Register).vectorize(lane);
 }
 
 /// `along` is covered by exactly one vector if `width` is 0, and `beside` is unrolled with it.
@@ -104,7 +107,11 @@ void schedule_transposes(MapStages &stages, const ScheduleContext &context) {
     context.tile_where_it_fits(stages.output, {context.knob("width"), context.knob("height")}, tile);
     for (InnerStage &stage : stages.inner) {
         if (!is_transposing_stage(context.spec, stage.formula)) continue;
-        stage.func.compute_at(stages.output, tile_x).store_in(Halide::MemoryType::Stack).reorder(x, y).unroll(x).vectorize(y);
+        stage.func.compute_at(stages.output, tile_x)
+            .store_in(Halide::MemoryType::Stack)
+            .reorder(x, y)
+            .unroll(x)
+            .vectorize(y);
     }
 }
 
@@ -117,13 +124,15 @@ void hand_schedule(MapStages &stages, const ScheduleContext &context) {
     int parallel_axis = int(axes.size()) - 1;
     while (parallel_axis > vector_axis && context.spec.axes[parallel_axis].extent.typical() < 2) parallel_axis--;
 
-    const Var lane("lane"), task("task");
+    const int rows = context.knobs.contains("rows") ? context.knob("rows") : 1;
+    const Var lane("lane"), row("row"), task("task");
     const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
         stage.split(axes[vector_axis], axes[vector_axis], lane, sizes.back(), TailStrategy::ShiftInwards)
             .vectorize(lane);
         if (vector_axis == 1) stage.unroll(axes[0]);
+        if (rows > 1) stage.split(axes[1], axes[1], row, rows, TailStrategy::GuardWithIf).never_partition(axes[1]);
         if (tasks == 1) return;
-        const int unit = (parallel_axis == vector_axis ? sizes.back() : 1) * tasks;
+        const int unit = (parallel_axis == vector_axis ? sizes.back() : parallel_axis == 1 ? rows : 1) * tasks;
         const Halide::Expr share = Halide::Internal::simplify((context.extent(parallel_axis) + unit - 1) / unit);
         stage.split(axes[parallel_axis], task, axes[parallel_axis], share, TailStrategy::GuardWithIf)
             .parallel(task)

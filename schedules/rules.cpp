@@ -35,7 +35,8 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     if (contains(spec.formula, [&](const Formula &part) { return is_transposing_stage(spec, part); })) {
         for (const auto &[axis, name] : {std::pair{0, "width"}, std::pair{1, "height"}}) {
             const auto fitting = int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))));
-            knob(name, std::min<int64_t>(fitting, narrowest == 1 ? 16 : target.lanes()), 1, std::min<int64_t>(limit_of(spec, axis), 16));
+            knob(name, std::min<int64_t>(fitting, narrowest == 1 ? 16 : target.lanes()), 1,
+                 std::min<int64_t>(limit_of(spec, axis), 16));
         }
         return;
     }
@@ -51,6 +52,11 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     else if (extent_of(spec, axis) < width)
         width = std::min(width,
                          std::max<int64_t>(target.lanes(), int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))))));
+    // The steps of one short row wait for each other, so several rows take each step together.
+    const bool has_rows = axis == 0 && spec.axes.size() > 1 && contains(spec.formula, [&](const Formula &part) {
+                              return is_reduction(part->op) && !free_indices(part).contains(along.index.text());
+                          });
+    if (has_rows) knob("rows", 2 * kib / extent_of(spec, 0), 1, 8);
     knob("vector", width, 1, std::min<int64_t>(limit_of(spec, axis), 256));
 }
 
@@ -74,7 +80,8 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
                 // Two multiplies or two loads a cycle, and four cycles from one sum to the next.
                 const double step = double(std::max<int64_t>({sums, v + pixels, one_step ? 8 : 2})) / 2 +
                                     0.1 * double(v + pixels) + 0.3;
-                const double odd = std::has_single_bit(uint64_t(v)) || target.vector_bytes == 64 ? 1 : 1.04; // narrower stores
+                const double odd =
+                    std::has_single_bit(uint64_t(v)) || target.vector_bytes == 64 ? 1 : 1.04; // narrower stores
                 const double cycles = step * odd * double(ceil_of(vectors, v) * ceil_of(width, w) * ceil_of(height, h));
                 if (cycles < least) least = cycles, best = {v, w, h};
             }
@@ -125,7 +132,7 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const bool is_free = !spec.axes[has_rows ? 2 : 1].extent.constant();
     knob("band", is_free && splits_channels ? ceil_of(band_bytes, tile_bytes) : ceil_of(tiles, bands), 1, 1 << 20);
     knob("split_channels", splits_channels, 0, 1);
-    
+
     knob("prefetch", weight_bytes >= 128 * kib, 0, product.depth.constant().has_value());
     knob("unroll", product.depth.constant() && depth / product.group <= 4 ? depth / product.group : 1, 1,
          product.depth.constant() ? 8 : 1);
@@ -174,8 +181,12 @@ void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &k
 }
 
 bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs) {
-    (void)target, (void)width, (void)height, (void)inputs, (void)outputs;
-    return width * height >= 196 && inputs >= 32;
+    // With four times fewer multiplies, at half the rate of a byte multiply, the transforms and eight times the weights
+    // must be shared by many more channels and tiles than where the direct sum is in words too.
+    const int64_t tiles = ceil_of(width, 4) * ceil_of(height, 4);
+    const bool has_bytes = target.multiply != Multiply::words;
+    const bool fills_tiles = 4 * width * height >= (has_bytes ? 3 : 2) * 16 * tiles;
+    return fills_tiles && tiles >= (has_bytes ? 36 : 9) && std::min(inputs, outputs) >= (has_bytes ? 32 : 16);
 }
 
 } // namespace quench

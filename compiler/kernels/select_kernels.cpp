@@ -150,8 +150,10 @@ private:
         int innermost = -1;
         int64_t shortest = max_elements;
         for (int axis = int(shape.size()); address && axis-- > 0;) {
-            const int64_t stride = shape[axis].typical() >= 4 ? typical_stride(*address, map.indices[axis]) : 0;
-            if (stride > 0 && stride < shortest) innermost = axis, shortest = stride;
+            if (shape[axis].typical() < 4) continue;
+            const int64_t stride = typical_stride(*address, map.indices[axis]);
+            if (stride == 0) return shortest == 1 ? innermost : -1; // a reduction or a broadcast, which says no more
+            if (stride < shortest) innermost = axis, shortest = stride;
         }
         // A few interleaved values, such as a box's corners, stay together.
         return shortest > 1 && shortest <= 4 && shape.back().typical() < 4 ? -1 : innermost;

@@ -37,8 +37,6 @@ bool names_a_row(std::span<const Formula> positions, const Node *reader) {
     return unmatched->empty() && element_count(rest).typical() >= shortest_row;
 }
 
-
-
 void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Formula &load) {
     const Map &map = std::get<Map>(producer->definition), &reading = std::get<Map>(reader->definition);
     const auto used = indices_in(load->operands);
@@ -58,6 +56,15 @@ void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Form
                                  [](const Formula &index) { return index.number() || index->dims[0].atom(); }))) {
             inliner.inline_into(producer, reader);
         }
+    } else if (used->size() > shared) {
+        // Within reductions, which are computed once for each value of the indices that they depend on.
+        const bool repeats = contains(reading.formula, [&](const Formula &part) {
+            const auto is_the_load = [&](const Formula &inner) { return inner->hash == load->hash; };
+            const auto is_unused = [&](const std::string &name) { return !used->contains(name); };
+            return (is_reduction(part->op) || part->op == Op::row) && contains(part, is_the_load) &&
+                   std::ranges::any_of(free_indices(part), is_unused);
+        });
+        if (!repeats && !has_reduction(map.formula)) inliner.inline_into(producer, reader);
     } else if (names_a_row(load->operands, reader) &&
                (shared > 0 || has_reduction(map.formula) || has_reduction(reading.formula))) {
         inliner.replace_loads(producer, reader, [&](const Formula &) {

@@ -3,6 +3,8 @@
 #include "importer/operators/reductions.h"
 #include "importer/operators/shapes.h"
 
+#include <utility>
+
 namespace quench {
 namespace {
 
@@ -72,7 +74,24 @@ Tensor requantize(Graph &graph, const Quantized &x, const Quantization &y) {
 }
 
 Quantized quantize_dynamically(Graph &graph, Tensor x) {
-    const auto extreme = [&](Op op) { return reduced(graph, op, x, axis_range(0, x.rank())).scalar(); };
+    // Long rows give both their extremes at once, so that x is fetched only once, and by all threads.
+    Tensor ends;
+    if (x.rank() > 1 && x.shape().back().typical() >= 128) {
+        Shape shape = x.shape();
+        shape.back() = 2;
+        ends = graph.map(shape, [&](std::vector<Dim> at) {
+            const Formula is_first = equal(Formula(std::exchange(at.back(), 0)), 0);
+            const auto of_row = [&](Op op) {
+                return reduce(op, {x.shape().back()}, [&](const std::vector<Dim> &along) {
+                    std::vector<Dim> position = at;
+                    position.back() = along[0];
+                    return x(position);
+                });
+            };
+            return select(is_first, of_row(Op::minimum), of_row(Op::maximum));
+        });
+    }
+    const auto extreme = [&](Op op) { return reduced(graph, op, ends ? ends : x, axis_range(0, x.rank())).scalar(); };
     const Formula low = min(extreme(Op::minimum), 0), high = max(extreme(Op::maximum), 0), span = high - low;
     const Formula step = select(span < highest(Type::f32), span / 255, (high / 2 - low / 2) / 127.5);
     const Tensor scale = filled(graph, {}, select(equal(low, high), literal(Type::f32, 1), step));
