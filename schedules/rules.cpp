@@ -155,16 +155,17 @@ void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const T
         best_tile(target, vectors, across, down, multiplies_in_one_step(product, target),
                   [&](const Tile &each) { return std::has_single_bit(uint64_t(each.vectors)) && each.vectors <= 4; });
     knob("vectors", tile.vectors, 1, std::min<int64_t>(vectors, 4));
-    knob("width", tile.width, 1, std::min<int64_t>(ceil_of(limit_of(spec, 1), 4), 16));
+    const int width = knob("width", tile.width, 1, std::min<int64_t>(ceil_of(limit_of(spec, 1), 4), 16));
     const int height = knob("height", tile.height, 1, std::min<int64_t>(ceil_of(limit_of(spec, 2), 4), 8));
-    // The weights are read once for each band, so a band is as many rows of tiles as the cache holds.
-    const int64_t depth = typical(product.depth),
-                  row_bytes = 36 * across * (2 * depth + 4 * tile.vectors * product.lanes);
-    const int64_t weight_bytes = 72 * depth * extent_of(spec, 0);
-    const int64_t bands = ceil_of(down * row_bytes, weight_bytes > 512 * kib ? 640 * kib : 192 * kib);
-    knob("band", ceil_of(ceil_of(down, height), bands), 1, 1 << 20);
-    knob("prefetch", 1, 0, 1);
-    knob("split_channels", bands < 4 && vectors >= 2 * tile.vectors, 0, 1);
+    // A patch is a strip of a band. The weights are read once for each, so the more of them the more tiles it takes.
+    const int64_t weight_bytes = 72 * typical(product.depth) * extent_of(spec, 0);
+    const int64_t patch = weight_bytes > 2048 * kib ? 56 : weight_bytes > 384 * kib ? 32 : 16;
+    const int64_t columns = ceil_of(across, width), rows = ceil_of(down, height), tiles = int64_t(width) * height;
+    const int strip = knob("strip", ceil_of(columns, ceil_of(columns * tiles, patch + patch / 4)), 1, 1 << 20);
+    const int64_t bands = ceil_of(rows, std::max<int64_t>(1, (patch + patch / 4) / (strip * tiles)));
+    knob("band", ceil_of(rows, bands), 1, 1 << 20);
+    knob("prefetch", weight_bytes > 384 * kib, 0, 1);
+    knob("split_channels", bands < 6 && bands % 2 == 1 && vectors >= 2 * tile.vectors, 0, 1);
 }
 
 } // namespace

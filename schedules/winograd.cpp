@@ -1,4 +1,4 @@
-// Winograd: a band of tiles is transformed, then each block of channels is multiplied and transformed back.
+// Winograd: a patch of tiles is transformed, then each block of channels is multiplied and transformed back.
 #include "schedules/hand.h"
 
 #include <bit>
@@ -11,7 +11,7 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
     const ProductSpec &product = context.spec.product.value();
     const std::vector<Var> axes = stages.output.args(), tiled = stages.factors.args();
     const Var &c = axes[0], &x = axes[1], &y = axes[2], &tx = tiled[1], &ty = tiled[2], &i = tiled[3], &j = tiled[4];
-    const Var in_block("in_block"), lane("lane"), xi("xi"), yi("yi"), band("band");
+    const Var in_block("in_block"), lane("lane"), xi("xi"), yi("yi"), strip("strip"), band("band");
     const int lanes = product.lanes, width = context.knob("width"), height = context.knob("height");
     const bool splits_channels = context.knob("split_channels") != 0;
 
@@ -19,7 +19,8 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
         .split(in_block, in_block, lane, context.store_width())
         .tile(x, y, xi, yi, 4, 4, TailStrategy::GuardWithIf)
         .split(y, band, y, context.knob("band") * height, TailStrategy::GuardWithIf)
-        .reorder(lane, in_block, xi, yi, x, y, c, band)
+        .split(x, strip, x, context.knob("strip") * width, TailStrategy::GuardWithIf)
+        .reorder(lane, in_block, xi, yi, x, y, c, strip, band)
         .vectorize(lane)
         .unroll(in_block)
         .unroll(xi)
@@ -54,7 +55,7 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
 
     const int words =
         int(std::min<uint64_t>(uint64_t(2) * lanes, std::bit_ceil(uint64_t(product.depth.upper_bound()))));
-    stages.factors.compute_at(stages.output, band)
+    stages.factors.compute_at(stages.output, strip)
         .bound(i, 0, 6)
         .bound(j, 0, 6)
         .align_storage(c, words)
