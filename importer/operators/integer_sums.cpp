@@ -184,10 +184,52 @@ bool fits_int32(const QuantizedProduct &product) {
     return terms * largest_term + std::max(-least, greatest) <= int32_max;
 }
 
+/// Quantizers give channels with tiny weights a bias at the limits of int32. Such a bias splits into a part that a
+/// float holds exactly and a small rest. If the sum with the rest is exact in float too, one float addition rounds the
+/// whole, and no int64 is needed. Returns the large part of each bias, if that works for every channel.
+Tensor large_biases(Graph &graph, const QuantizedProduct &quantized) {
+    const Contraction &contraction = quantized.contraction;
+    const Tensor weights = contraction.product.weights, zero = quantized.weights.zero, bias = quantized.bias;
+    if (!bias || bias.type() != Type::s32 || !bias.is_constant() || !varies_only_by_channel(bias, contraction) ||
+        !weights.is_constant() || !zero.is_constant() || contraction.product.batch_axes != 0) {
+        return {};
+    }
+    const auto of_row = [&](Tensor x, const std::vector<Dim> &row) {
+        return cast(Type::s64, element_for_row(x, contraction, row));
+    };
+    const Tensor reach = graph.map({contraction.channels()}, [&](const std::vector<Dim> &row) {
+        return 255 * reduce(Op::sum, contraction.depth(), [&](const std::vector<Dim> &k) {
+                   return apply(Op::abs, {cast(Type::s64, weights(joined({row, k}))) - of_row(zero, row)});
+               });
+    });
+    const Tensor large = graph.map(reach.shape(), [&](const std::vector<Dim> &row) {
+        const Formula value = of_row(bias, row);
+        return select(apply(Op::abs, {value}) + reach(row) > int32_max, value & -256, literal(Type::s64, 0));
+    });
+    const std::vector<int64_t> reaches = reach.value().to<int64_t>(), parts = large.value().to<int64_t>();
+    for (size_t i = 0; i < parts.size(); i++) {
+        if (reaches[i] > (parts[i] == 0 ? int32_max - 255 : (1 << 24) - 255)) return {};
+    }
+    return large;
+}
+
 } // namespace
 
 Tensor exact_sums(Graph &graph, const QuantizedProduct &product, const Finish &finish) {
     if (fits_int32(product)) return modular_sums(graph, product, finish);
+    if (const Tensor large = large_biases(graph, product)) {
+        const int axis = product.contraction.product.channel_axis;
+        Shape shape(product.contraction.shape.size(), 1);
+        shape[axis] = product.contraction.channels();
+        QuantizedProduct small = product;
+        small.bias = graph.map(shape, [&](const std::vector<Dim> &at) {
+            return broadcast_element(product.bias, shape, at) - cast(Type::s32, large(std::vector{at[axis]}));
+        });
+        const Tensor rest = graph.map(large.shape(), [&](const auto &at) { return cast(Type::f32, large(at)); });
+        return modular_sums(graph, small, [&](const Formula &sum, const std::vector<Dim> &at) {
+            return finish(cast(Type::f32, sum) + rest(std::vector{at[axis]}), at);
+        });
+    }
     QuantizedProduct unbiased = product;
     unbiased.bias = {};
     std::vector<Tensor> addends;

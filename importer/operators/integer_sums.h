@@ -13,7 +13,8 @@ struct QuantizedProduct {
     float alpha = 1;
 };
 
-/// Finishes the sums and the bias, which come as int32 where that is sure to hold them, else as int64.
+/// Finishes the sums and the bias. They come as int32 where that is sure to hold them, else as int64 or already rounded
+/// to float32.
 Tensor exact_sums(Graph &graph, const QuantizedProduct &product, const Finish &finish);
 
 /// The sums modulo 2^32, as int32.
