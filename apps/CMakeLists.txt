@@ -1,5 +1,7 @@
+add_subdirectory(generators)
 add_subdirectory(harness)
 add_subdirectory(host)
 add_subdirectory(picture)
 add_subdirectory(quench)
 add_subdirectory(standalone)
+add_subdirectory(workbench)

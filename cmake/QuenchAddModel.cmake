@@ -39,9 +39,9 @@ endfunction()
 
 function(quench_add_model target)
     # A keyword is its option's name in capitals, or the plural of that.
-    set(flags BGR EXE INTEGER_INPUTS INTEGER_OUTPUTS NO_FUSE SHARED)
-    set(values CC NAME OPTIMIZE PIXELS PRESET SCHEDULE)
-    set(lists BIND DIMS EMIT KEEP KNOBS MEAN SHAPES STD TARGETS)
+    set(flags BGR EXE FALLBACK INTEGER_INPUTS INTEGER_OUTPUTS NO_FUSE REQUIRE_INTEGER SHARED)
+    set(values CC NAME OPTIMIZE PIXELS PRESET SCHEDULE TIME_LIMIT)
+    set(lists BIND DIMS EMIT KEEP KNOBS MEAN ONLY PARAMS SHAPES STD TARGETS)
     cmake_parse_arguments(PARSE_ARGV 1 ARG "${flags}" "MODEL;${values}" "${lists}")
     if(DEFINED ARG_UNPARSED_ARGUMENTS)
         list(JOIN ARG_UNPARSED_ARGUMENTS " " unknown)
@@ -59,13 +59,18 @@ function(quench_add_model target)
     if(NOT DEFINED ARG_CC)
         _quench_c_compiler(ARG_CC)
     endif()
+    set(schedule_target "")
+    if(TARGET "${ARG_SCHEDULE}")
+        set(schedule_target "${ARG_SCHEDULE}")
+        set(ARG_SCHEDULE "$<TARGET_FILE:${schedule_target}>")
+    endif()
     _quench_architecture(architecture)
     set(options "")
     if(NOT DEFINED ARG_TARGETS)
         list(APPEND options "--arch=${architecture}")
     endif()
     foreach(keyword IN LISTS flags values lists)
-        string(REGEX REPLACE "^(DIM|KNOB|SHAPE|TARGET)S$" "\\1" option "${keyword}")
+        string(REGEX REPLACE "^(DIM|KNOB|PARAM|SHAPE|TARGET)S$" "\\1" option "${keyword}")
         string(REPLACE "_" "-" option "--${option}")
         string(TOLOWER "${option}" option)
         if(NOT DEFINED ARG_${keyword})
@@ -100,7 +105,7 @@ function(quench_add_model target)
     add_custom_command(
         OUTPUT ${outputs}
         COMMAND "${command}" compile "${model}" -o "${folder}" --depfile "${folder}/${ARG_NAME}.d" ${options}
-        DEPENDS "${model}" "${command}"
+        DEPENDS "${model}" "${command}" ${schedule_target}
         DEPFILE "${folder}/${ARG_NAME}.d"
         WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
         COMMENT "Compiling the model ${target}"

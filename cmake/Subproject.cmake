@@ -22,8 +22,12 @@ ExternalProject_Add(quench_command
     CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_TOOLCHAIN_FILE= -DQUENCH_BOOTSTRAP=ON -DQUENCH_BUILD_TESTS=OFF
                ${QUENCH_HOST_CMAKE_ARGS}
     BUILD_ALWAYS ON
-    BUILD_BYPRODUCTS "${QUENCH_HOST_BUILD_DIR}/bin/quench"
+    BUILD_BYPRODUCTS "${QUENCH_HOST_BUILD_DIR}/bin/quench" "${QUENCH_HOST_BUILD_DIR}/bin/quench-generators"
     INSTALL_COMMAND ""
     USES_TERMINAL_CONFIGURE ON
     USES_TERMINAL_BUILD ON)
 set_property(GLOBAL PROPERTY QUENCH_COMMAND "${QUENCH_HOST_BUILD_DIR}/bin/quench")
+
+include("${CMAKE_CURRENT_LIST_DIR}/QuenchAddSchedule.cmake")
+_quench_use_prefix("${QUENCH_HOST_BUILD_DIR}" "${PROJECT_VERSION}")
+add_dependencies(Quench::generators quench_command)

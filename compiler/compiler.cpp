@@ -4,6 +4,7 @@
 #include "compiler/emit/headers.h"
 #include "compiler/listings.h"
 #include "compiler/objects.h"
+#include "compiler/schedule_fit.h"
 #include "compiler/system/files.h"
 #include "compiler/system/hash.h"
 #include "compiler/system/temporary_folder.h"
@@ -49,15 +50,18 @@ public:
           constants_(work_.path() / "constants.bin") {}
 
     /// Only one variant's graph and weights are in memory at a time.
-    std::shared_ptr<const CompiledVariant> add_variant(const Target &target) {
+    std::shared_ptr<const CompiledVariant> add_variant(const Target &target, ScheduleOptions schedule) {
         Graph graph = import_model(options_.model, options_.import);
         const std::vector<Shape> shapes = tensor_shapes(graph);
         Listings listings(options_.listings, work_.path(), name_, target);
         listings.add_graph("imported", graph);
         const auto observe = std::bind_front(&Listings::add_graph, &listings);
-        CompiledVariant variant = {target, select_kernels(graph, target, options_.schedule, observe)};
+        CompiledVariant variant = {target, select_kernels(graph, target, schedule, observe)};
+        if (drop_misfits(variant, schedule)) return add_variant(target, schedule);
+        for (const std::string &message : idle_options(variant.program, schedule)) warn(message);
         if (tables_.empty()) interface_ = interface_of(graph, variant.program);
-        objects_.add(variant, listings.add_program(variant.program));
+        objects_.add(variant, listings.add_kernels(variant.program));
+        listings.add_index(variant.program);
         listings_.insert(listings_.end(), listings.files().begin(), listings.files().end());
         variant.workspace = plan_workspace(variant.program, variant.scratch, graph.free_dims);
         tables_.push_back(emit_tables(variant, graph, shapes, constants_));
@@ -91,7 +95,30 @@ public:
         publish(files, folder);
     }
 
+    /// With the target's entries of the schedule file.
+    ScheduleOptions schedule_for(const Target &target) const {
+        ScheduleOptions schedule = options_.schedule;
+        if (const auto entries = schedule.by_target.find(target.name); entries != schedule.by_target.end())
+            schedule.by_kernel.insert(entries->second.begin(), entries->second.end());
+        return schedule;
+    }
+
 private:
+    void warn(const std::string &message) const {
+        if (options_.warn) options_.warn(message);
+    }
+
+    /// Returns whether there were any.
+    bool drop_misfits(const CompiledVariant &variant, ScheduleOptions &schedule) const {
+        const std::map<std::string, std::string> stale = misfits(variant.program, schedule);
+        for (const auto &[signature, reason] : stale) {
+            warn(fmt::format("the schedule's entry '{}' for {} is not used: {}", signature, variant.target.name,
+                             reason));
+            schedule.by_kernel.erase(signature);
+        }
+        return !stale.empty();
+    }
+
     void write(const std::string &file, std::string_view text) const { write_whole_file(work_.path() / file, text); }
 
     /// The constants are an object apart, so that merging the code does not copy them.
@@ -124,9 +151,15 @@ private:
 Artifacts compile(const CompileOptions &options, const fs::path &folder) try {
     const std::vector<Target> targets = ordered_targets(options.targets);
     require_writable_folder(folder);
+    const auto &tuned = options.schedule.by_target;
+    const auto is_tuned = [&](const Target &target) { return tuned.contains(target.name); };
+    if (options.warn && !tuned.empty() && std::ranges::none_of(targets, is_tuned))
+        options.warn(fmt::format("the schedule file is not used: it is for {}, not {}", tuned.begin()->first,
+                                 targets.front().name));
     Build build(options, targets.front().architecture);
     Artifacts artifacts;
-    for (const Target &target : targets) artifacts.variants.push_back(build.add_variant(target));
+    for (const Target &target : targets)
+        artifacts.variants.push_back(build.add_variant(target, build.schedule_for(target)));
     build.finish(folder, artifacts);
     return artifacts;
 } catch (const fs::filesystem_error &error) {

@@ -33,6 +33,8 @@ struct CompileOptions {
                                            const std::filesystem::path &folder)>
         extra_files;
     std::set<Listing> listings;
+    /// Told of whatever was asked for and not done, such as a stale entry of a schedule file.
+    std::function<void(const std::string &message)> warn;
 };
 
 /// The library exports `const quench_model NAME_model` (runtime/types.h) beside its typed functions.

@@ -32,6 +32,16 @@ std::string text_of(const Node &node) {
     return text + "\n";
 }
 
+/// Each kernel's files are named after the first step that calls it.
+std::map<int, std::string> stems_of(const Program &program) {
+    std::map<int, std::string> stems;
+    for (size_t step = 0; step < program.calls.size(); step++) {
+        if (const auto *run = std::get_if<Call::RunKernel>(&program.calls[step].action))
+            stems.try_emplace(run->kernel, fmt::format("step{:03}", step));
+    }
+    return stems;
+}
+
 } // namespace
 
 Listings::Listings(const std::set<Listing> &wanted, std::filesystem::path folder, const std::string &prefix,
@@ -51,25 +61,28 @@ void Listings::add_graph(std::string_view pass, const Graph &graph) {
     write_whole_file(add_file(fmt::format("graph{}.{}.txt", graphs_++, pass)), text);
 }
 
-std::vector<ListingFiles> Listings::add_program(const Program &program) {
+std::vector<ListingFiles> Listings::add_kernels(const Program &program) {
     std::vector<ListingFiles> files(program.kernels.size());
-    if (wanted_.empty()) return files;
-    std::map<int, size_t> first_steps;
+    for (const auto &[kernel, stem] : stems_of(program)) {
+        for (const auto &[listing, extension] : kernel_extensions) {
+            if (wanted_.contains(listing)) files[kernel][listing] = add_file(fmt::format("{}.{}", stem, extension));
+        }
+    }
+    return files;
+}
+
+void Listings::add_index(const Program &program) {
+    if (wanted_.empty()) return;
+    const std::map<int, std::string> stems = stems_of(program);
     std::string index = "files\tstep\tkernel\tschedule\tnodes\n";
     for (size_t step = 0; step < program.calls.size(); step++) {
         const auto *run = std::get_if<Call::RunKernel>(&program.calls[step].action);
         if (!run) continue;
-        const std::string stem = fmt::format("step{:03}", first_steps.try_emplace(run->kernel, step).first->second);
         const Kernel &kernel = program.kernels[run->kernel];
-        index += fmt::format("{}\t{}\t{}\t{}\t{}\n", stem, step, kernel.signature, text_of(kernel.choice),
-                             origins_text(program.calls[step].origins));
-        for (const auto &[listing, extension] : kernel_extensions) {
-            if (wanted_.contains(listing) && !files[run->kernel].contains(listing))
-                files[run->kernel][listing] = add_file(fmt::format("{}.{}", stem, extension));
-        }
+        index += fmt::format("{}\t{}\t{}\t{}\t{}\n", stems.at(run->kernel), step, kernel.signature,
+                             text_of(kernel.choice), origins_text(program.calls[step].origins));
     }
     write_whole_file(add_file("index.tsv"), index);
-    return files;
 }
 
 } // namespace quench

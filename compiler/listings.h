@@ -13,8 +13,9 @@ public:
              const Target &target);
 
     void add_graph(std::string_view pass, const Graph &graph);
-    /// Writes the index, and says where the listings of each kernel go.
-    std::vector<ListingFiles> add_program(const Program &program);
+    /// Says where the listings of each kernel go.
+    std::vector<ListingFiles> add_kernels(const Program &program);
+    void add_index(const Program &program);
     /// Within the folder.
     const std::vector<std::string> &files() const { return files_; }
 

@@ -22,8 +22,10 @@ std::string halide_environment() {
 }
 
 std::string key_of(const Kernel &kernel, const Target &target) {
-    return hash_of_parts({kernel_compiler_hash, halide_environment(), target.name, target.halide, kernel.signature,
-                          kernel.identity, text_of(kernel.symbols)});
+    std::string files;
+    for (const std::string &file : kernel.choice.files()) files += hash_of(read_whole_file(file));
+    return hash_of_parts({files, kernel_compiler_hash, halide_environment(), target.name, target.halide,
+                          kernel.signature, kernel.identity, text_of(kernel.symbols)});
 }
 
 /// It holds the signature for the sake of profilers.
@@ -91,7 +93,29 @@ Objects::Recipe Objects::runtime_recipe(const std::string &source) const {
 }
 
 void Objects::add(CompiledVariant &variant, const std::vector<ListingFiles> &listings) {
+    std::set<const Kernel *> failures;
+    const auto may_fail = [&](const Kernel &kernel) {
+        return options_.schedule.fall_back && kernel.choice.is_foreign();
+    };
+    add_kernels(variant, listings, may_fail, [&](const Kernel &kernel, const std::string &message) {
+        failures.insert(&kernel);
+        if (options_.warn) options_.warn(message + "\n  The hand schedule takes its place.");
+    });
+    for (Kernel &kernel : variant.program.kernels) {
+        if (failures.contains(&kernel)) use_hand_schedule(kernel, variant.target);
+    }
+    if (!failures.empty()) add(variant, listings);
+}
+
+void Objects::try_add(CompiledVariant &variant, const Failed &failed) {
+    add_kernels(variant, {}, [](const Kernel &) { return true; }, failed);
+}
+
+void Objects::add_kernels(CompiledVariant &variant, const std::vector<ListingFiles> &listings,
+                          const std::function<bool(const Kernel &)> &may_fail, const Failed &failed) {
     const std::vector<Kernel> &kernels = variant.program.kernels;
+    variant.scratch.clear();
+    variant.kernel_symbols.clear();
     const std::vector<std::vector<std::string>> nodes = nodes_by_kernel(variant.program);
     std::vector<Recipe> recipes;
     for (size_t i = 0; i < kernels.size(); i++) {
@@ -105,12 +129,15 @@ void Objects::add(CompiledVariant &variant, const std::vector<ListingFiles> &lis
                 compile_portable_kernel(kernels[i], variant.target, variant.kernel_symbols[i], folder_ / file, files));
         };
         recipes.push_back({key, description, build, !files.empty()});
+        if (kernels[i].choice.is_foreign()) recipes.back().time_limit = options_.schedule.time_limit;
+        if (may_fail(kernels[i])) recipes.back().failed = std::bind_front(failed, std::cref(kernels[i]));
     }
     for (const std::string &source : runtime_sources_for(variant.program)) recipes.push_back(runtime_recipe(source));
 
     build(recipes, "compiling kernels for " + variant.target.name);
     for (size_t i = 0; i < kernels.size(); i++) {
-        variant.scratch.push_back(parse_notes(notes_.at(recipes[i].key), kernels[i]));
+        const auto notes = notes_.find(recipes[i].key);
+        variant.scratch.push_back(notes == notes_.end() ? Scratch() : parse_notes(notes->second, kernels[i]));
     }
 }
 
@@ -126,7 +153,8 @@ void Objects::build(const std::vector<Recipe> &recipes, const std::string &phase
             notes_[recipe.key] = entry->substr(0, newline);
             write_whole_file(folder_ / file, std::string_view(*entry).substr(newline + 1));
         } else {
-            jobs.push_back({recipe.description, [&recipe, file] { return recipe.build(file); }});
+            jobs.push_back(
+                {recipe.description, [&recipe, file] { return recipe.build(file); }, recipe.time_limit, recipe.failed});
             keys.push_back(recipe.key);
         }
     }
@@ -142,6 +170,9 @@ void Objects::build(const std::vector<Recipe> &recipes, const std::string &phase
         done++;
         report();
     });
+    for (const std::string &key : keys) {
+        if (!notes_.contains(key)) files_.erase(file_of(key));
+    }
 }
 
 } // namespace quench

@@ -61,12 +61,21 @@ struct Program {
     /// symbols that a SetExtent sets: plan with its bound.
     std::vector<Dim> buffers;
     std::vector<std::shared_ptr<const Array>> constants;
+
+    /// Null if the call runs none.
+    const Kernel *kernel_of(const Call &call) const {
+        const auto *run = std::get_if<Call::RunKernel>(&call.action);
+        return run ? &kernels.at(run->kernel) : nullptr;
+    }
 };
 
 /// Runs the passes and chooses kernels. Changes `graph`, but for its ports' names, types and shapes and its
 /// requirements, which it may add to; so each target needs a graph of its own.
 Program select_kernels(Graph &graph, const Target &target, const ScheduleOptions &options,
                        const PassObserver &observe = {});
+
+/// Changes a kernel's schedule, and keeps its algorithm.
+void use_hand_schedule(Kernel &kernel, const Target &target);
 
 /// Bytes, in terms of Kernel::symbols; multiples of `buffer_alignment`.
 struct Scratch {

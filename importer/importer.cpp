@@ -2,6 +2,7 @@
 #include "importer/importer.h"
 
 #include "importer/element_type.h"
+#include "importer/float_nodes.h"
 #include "importer/functions.h"
 #include "importer/inputs.h"
 #include "importer/integer_ports.h"
@@ -25,6 +26,8 @@ using Values = std::vector<Value>;
 
 /// Leaves a lowering whose subgraph has problems, which are listed already.
 struct SubgraphFailed : std::exception {};
+
+constexpr std::array product_operators = {"Conv", "ConvTranspose", "Einsum", "FusedMatMul", "Gemm", "MatMul"};
 
 constexpr auto has_failed = [](const Value &value) { return value.failed; };
 
@@ -61,7 +64,7 @@ class Importer {
 public:
     explicit Importer(const std::filesystem::path &file) : proto_(read_model(file)), model_{file}, functions_(proto_) {}
 
-    Graph import(const ImportOptions &options) && {
+    Graph import(const ImportOptions &options) {
         Scope scope;
         scope.import_opsets(proto_.opset_import());
         if (scope.opsets.contains("") && scope.opsets.at("") > newest_opset()) {
@@ -92,6 +95,19 @@ public:
         }
         graph.origins.clear();
         return std::move(graph);
+    }
+
+    /// Of the graph that import() returned. A function's nodes count as one.
+    std::vector<FloatNode> float_nodes(const Graph &graph) const {
+        const std::vector<Node *> nodes = graph.live_nodes();
+        const std::set<const Node *> live(nodes.begin(), nodes.end());
+        std::set<std::pair<std::string, bool>> listed;
+        std::vector<FloatNode> found;
+        for (const auto &[result, node] : float_results_) {
+            if (live.contains(result) && !result->is_constant && listed.emplace(node.name, node.is_product).second)
+                found.push_back(node);
+        }
+        return found;
     }
 
 private:
@@ -195,6 +211,12 @@ private:
             return results;
         });
         fusion_.lower(node, *method.op);
+        if (std::string reason = fusion_.why_float(node); !reason.empty()) {
+            const bool is_product = std::ranges::count(product_operators, proto.op_type()) > 0;
+            float_results_.emplace_back(
+                node.output(0).node(),
+                FloatNode{origins[0], (scope.call ? *scope.call : proto).op_type(), std::move(reason), is_product});
+        }
 
         Values outputs(proto.output_size());
         for (int i = 0; i < proto.output_size(); i++) {
@@ -266,6 +288,7 @@ private:
     std::deque<onnx::FunctionProto> expansions_;
     std::unordered_map<const onnx::TensorProto *, Value> initializers_;
     QdqFusion fusion_;
+    std::vector<std::pair<const Node *, FloatNode>> float_results_;
     Problems problems_;
     int node_count_ = 0;
 };
@@ -278,6 +301,21 @@ Graph import_model(const std::filesystem::path &model, const ImportOptions &opti
     } catch (const LimitPassed &limit) {
         throw Refusal(limit.what());
     }
+}
+
+std::vector<FloatNode> float_nodes(const std::filesystem::path &model, const ImportOptions &options) try {
+    Importer importer(model);
+    return importer.float_nodes(importer.import(options));
+} catch (const LimitPassed &limit) {
+    throw Refusal(limit.what());
+}
+
+void require_integer_products(const std::filesystem::path &model, const ImportOptions &options) {
+    std::string list;
+    for (const FloatNode &node : float_nodes(model, options)) {
+        if (node.is_product) list += fmt::format("\n  node '{}' ({}): {}", node.name, node.op_type, node.reason);
+    }
+    if (!list.empty()) refuse("integer arithmetic is required, but these would run in float:{}", list);
 }
 
 } // namespace quench

@@ -79,6 +79,27 @@ void QdqFusion::lower(ProtoNode &node, const Operator &op) {
     }
 }
 
+std::string QdqFusion::why_float(const ProtoNode &node) {
+    const Tensor x = node.optional_input(0), y = node.wants_output(0) ? node.output(0) : Tensor();
+    if (!x || !y || x == y || !is_float(x.type()) || !is_float(y.type()) || dequantized(y)) return "";
+    const bool only_moves =
+        (selects_elements(node) && !compares_elements(node)) || is_one_of(node, {"Concat", "Cast", "Pad"});
+    if (only_moves || node.op_type() == "DynamicQuantizeMatMul") return "";
+    const Fusable *way = fusable(y);
+    if (is_one_of(node, {"Conv", "MatMul", "Gemm"})) {
+        if (integer_products_.contains(y.node())) return "";
+        if (!dequantized(x)) return "its first input is not quantized";
+        if (!bytes_behind(x)) return "its first input is not 8-bit with one scale";
+        return dequantized(node.input(1)) ? "its second input is not 8-bit with one scale for each output channel"
+                                          : "its second input is not quantized";
+    }
+    if (way) return "its result is not quantized straight away, to a type and range that its integer form gives";
+    const auto is_quantized = [&](Tensor input) { return input && dequantized(input); };
+    bool has_quantized_input = false;
+    for (int i = 0; i < node.input_count(); i++) has_quantized_input |= is_quantized(node.optional_input(i));
+    return has_quantized_input ? "it has no integer form for these inputs" : "its inputs are not quantized";
+}
+
 const Quantized *QdqFusion::dequantized(Tensor x) const {
     const auto found = dequantized_.find(x.node());
     return found == dequantized_.end() ? nullptr : &found->second;
@@ -254,6 +275,7 @@ void QdqFusion::offer_product(ProtoNode &node, const QuantizedProduct &product, 
                                       : elementwise(graph, bias, [&](const Formula &c) { return c * beta; });
         node.set_output(0, float_result(graph, product, addend));
     }
+    integer_products_.insert(node.output(0).node());
     if (bias && !biased.bias) return;
     offer(node, {[biased, &graph](const Quantization &y) { return quantized_result(graph, biased, y); }, true});
 }

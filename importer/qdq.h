@@ -8,6 +8,7 @@
 #include "importer/proto_node.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace quench {
 
@@ -15,6 +16,9 @@ class QdqFusion {
 public:
     /// Lowers `node` with `op`, or on integers where docs/numerics.md says so.
     void lower(ProtoNode &node, const Operator &op);
+    /// Of a node that has been lowered: why its result, if anything reads it, takes float arithmetic. Empty if it takes
+    /// none.
+    std::string why_float(const ProtoNode &node);
 
 private:
     /// Makes a tensor's quantized form, for 8-bit parameters per tensor. Returns nothing if it cannot.
@@ -53,6 +57,7 @@ private:
 
     std::unordered_map<const Node *, Quantized> dequantized_;
     std::unordered_map<const Node *, Fusable> fusable_;
+    std::unordered_set<const Node *> integer_products_; ///< their float results
 };
 
 } // namespace quench

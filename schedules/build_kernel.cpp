@@ -1,9 +1,8 @@
 #include "schedules/build_kernel.h"
 
 #include "graph/error.h"
-#include "schedules/freestanding.h"
-#include "schedules/hand.h"
-#include "schedules/plain.h"
+#include "schedules/autoschedule.h"
+#include "schedules/kernel_generator.h"
 #include "schedules/prefetch.h"
 #include "schedules/schedule_source.h"
 
@@ -14,33 +13,35 @@ namespace quench {
 KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
                            const std::string &symbol, const std::filesystem::path &object,
                            const ListingFiles &listings) try {
-    const KernelArguments arguments(spec);
-    Stages stages = kernel_algorithm(spec, arguments.inputs);
-    arguments.describe_output(output_of(stages));
-    if (choice.scheduler == "hand") {
-        const ScheduleContext context{spec, target, choice.knobs, arguments.symbols};
-        std::visit([&](auto &each) { hand_schedule(each, context); }, stages);
-    } else if (choice.scheduler == "plain") {
-        plain_schedule(stages);
-    } else {
-        refuse("unknown schedule '{}': expected hand or plain", choice.scheduler);
-    }
-    Halide::Pipeline pipeline(output_of(stages));
-    const auto prefetcher = weight_prefetcher(spec, choice.knobs, "operand1");
+    const auto generator = KernelGenerator::of(spec, choice, target);
+    Halide::Pipeline pipeline = static_cast<Halide::Internal::AbstractGenerator &>(*generator).build_pipeline();
+    const auto prefetcher = choice.is_foreign() ? nullptr : weight_prefetcher(spec, choice.knobs, "operand1");
     if (prefetcher) pipeline.add_custom_lowering_pass(prefetcher.get(), nullptr);
-    const FreestandingKernel kernel =
-        lower_freestanding(spec, arguments, pipeline, Halide::Target(target.halide), symbol);
+    const auto lower = [&] {
+        return lower_freestanding(spec, generator->arguments(), pipeline, Halide::Target(target.halide), symbol);
+    };
+    // Guards cost time, so an autoscheduler's own tails stand where they provably stay inside the buffers.
+    if (choice.is_automatic() && !spec.symbols.empty()) guard_tails(pipeline);
+    FreestandingKernel kernel = lower();
+    if (choice.is_automatic() && spec.symbols.empty() && !kernel.is_in_bounds()) {
+        guard_tails(pipeline);
+        kernel = lower();
+    }
+    if (choice.is_foreign() && spec.symbols.empty() && !kernel.is_in_bounds())
+        refuse("the schedule reaches outside a buffer; guard the tails of its splits");
+
     std::map<Halide::OutputFileType, std::string> files = {{Halide::OutputFileType::object, object}};
     for (const auto &[listing, file] : listings) {
         if (listing == Listing::stmt) files[Halide::OutputFileType::stmt] = file;
         if (listing == Listing::html) files[Halide::OutputFileType::stmt_html] = file;
         if (listing == Listing::assembly) files[Halide::OutputFileType::assembly] = file;
-        if (listing == Listing::schedule && !(std::ofstream(file) << schedule_source(output_of(stages)) << std::flush))
+        if (listing == Listing::schedule && !(std::ofstream(file) << schedule_source(pipeline) << std::flush))
             refuse("cannot write '{}'", file.string());
     }
     kernel.module.compile(files);
     return {kernel.shared_scratch, kernel.worker_scratch};
 } catch (const Halide::Error &error) { // not a std::exception
+    if (choice.is_foreign()) refuse("Halide rejects the schedule: {}", error.what());
     throw InternalError(error.what());
 }
 

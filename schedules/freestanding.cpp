@@ -84,56 +84,30 @@ class UseContext : public IRMutator {
 
 } // namespace
 
-KernelArguments::KernelArguments(const KernelSpec &spec) : spec_(spec) {
-    const auto add_scalar = [&](Halide::Type type, const std::string &name) {
-        scalars.emplace_back(type, false, 0, name);
-        return Variable::make(type, name, scalars.back());
-    };
-    for (const Dim &symbol : spec.symbols) {
-        inputs.symbols.push_back(symbols[symbol.text()] = add_scalar(Halide::Int(32), symbol.text()));
-        scalars.back().set_estimate(int(symbol.typical()));
-        scalars.back().set_min_value(int(symbol.lower_bound()));
-        if (symbol.upper_bound() < max_elements) scalars.back().set_max_value(int(symbol.upper_bound()));
-    }
-    for (const Type type : spec.parameters) {
-        inputs.parameters.push_back(add_scalar(halide_type(type), fmt::format("p{}", inputs.parameters.size())));
-        scalars.back().set_estimate(make_one(halide_type(type)));
-    }
-    for (const Operand &operand : spec.operands) {
-        Halide::ImageParam &image =
-            operands.emplace_back(stored_type(operand.type), 1, fmt::format("operand{}", operands.size()));
-        image.dim(0)
-            .set_bounds(0, simplify(dim_expr(operand.size, Halide::Int(32), symbols)))
-            .set_estimate(0, int(operand.size.typical()));
-        inputs.operands.push_back(image);
-    }
-}
-
-void KernelArguments::describe_output(Halide::Func output) const {
-    for (int i = 0; i < int(spec_.axes.size()); i++) {
-        const Axis &axis = spec_.axes[i];
-        const Expr extent = simplify(dim_expr(axis.extent, Halide::Int(32), symbols));
-        output.output_buffer().dim(i).set_bounds(0, extent).set_stride(
-            simplify(dim_expr(axis.stride, Halide::Int(32), symbols)));
-        output.bound(output.args()[i], 0, extent)
-            .set_estimate(output.args()[i], 0, int(std::max<int64_t>(axis.extent.typical(), 1)));
-    }
+bool FreestandingKernel::is_in_bounds() const {
+    struct Finder : IRVisitor {
+        bool found = false;
+        using IRVisitor::visit;
+        /// The others pass on the result of a parallel loop.
+        void visit(const AssertStmt *op) override { found = found || is_const(op->message); }
+    } asserts;
+    simplify(module.get_function_by_name(module.name()).body).accept(&asserts);
+    return !asserts.found;
 }
 
 FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArguments &arguments,
                                       Halide::Pipeline pipeline, const Halide::Target &target,
                                       const std::string &symbol) {
     std::vector<Halide::Argument> declared;
-    std::vector<Halide::Parameter> buffers;
+    std::vector<Halide::Parameter> buffers = arguments.operands;
     declared.reserve(arguments.scalars.size() + arguments.operands.size());
     for (const Halide::Parameter &scalar : arguments.scalars) {
         declared.emplace_back(scalar.name(), Halide::Argument::InputScalar, scalar.type(), 0,
                               Halide::ArgumentEstimates());
     }
-    for (const Halide::ImageParam &operand : arguments.operands) {
-        declared.emplace_back(operand);
-        buffers.push_back(operand.parameter());
-    }
+    for (const Halide::Parameter &operand : arguments.operands)
+        declared.emplace_back(operand.name(), Halide::Argument::InputBuffer, operand.type(), 1,
+                              Halide::ArgumentEstimates());
     buffers.push_back(pipeline.outputs()[0].output_buffer().parameter());
 
     InlineDescriptors inline_descriptors(buffers);

@@ -8,25 +8,18 @@
 namespace quench {
 
 /// The arguments of one kernel, as Halide parameters.
-class KernelArguments {
-public:
-    explicit KernelArguments(const KernelSpec &spec);
-
-    KernelInputs inputs;
-    Bindings symbols;
-    std::vector<Halide::ImageParam> operands;
+struct KernelArguments {
     std::vector<Halide::Parameter> scalars; ///< the symbols, then the parameters
-
-    /// Tells Halide the shape and strides of the output.
-    void describe_output(Halide::Func output) const;
-
-private:
-    const KernelSpec &spec_;
+    std::vector<Halide::Parameter> operands;
+    Bindings symbols;
 };
 
 struct FreestandingKernel {
     Halide::Module module;
     Dim shared_scratch, worker_scratch; ///< bytes, over the spec's symbols
+
+    /// Whether all of Halide's asserts provably hold.
+    bool is_in_bounds() const;
 };
 
 FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArguments &arguments,

@@ -81,7 +81,7 @@ void tensor_conform(tensor *t, const quench_tensor_info *wanted) {
 }
 
 void tensor_fill_for_timing(tensor *t) {
-    unsigned short seed[3] = {1, 2, 3};
+    unsigned short seed[3] = {TIMING_SEED};
     memset(t->data, 0, tensor_bytes(t));
     for (size_t i = 0, count = tensor_count(t); i < count; i++) {
         if (t->type == QUENCH_FLOAT32) ((float *)t->data)[i] = (float)erand48(seed);

@@ -35,6 +35,7 @@ long double tensor_element(const tensor *t, size_t index);
 void tensor_conform(tensor *t, const quench_tensor_info *wanted);
 /* Repeatable data for timing: noise in bytes and float32, and zeros in other types, which may hold indices. */
 void tensor_fill_for_timing(tensor *t);
+enum { TIMING_SEED = 1 };
 
 typedef struct shape_text {
     char text[512];

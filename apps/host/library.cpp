@@ -1,6 +1,7 @@
 #include "apps/host/library.h"
 
 #include "compiler/system/temporary_folder.h"
+#include "compiler/variant.h"
 
 #include <dlfcn.h>
 
@@ -8,7 +9,7 @@
 
 namespace quench {
 
-Library::Library(CompileOptions options) {
+Library::Library(CompileOptions options) : import_(std::make_shared<ImportOptions>(options.import)) {
     if (options.targets.empty()) options.targets = {parse_target("host")};
     if (std::ranges::none_of(options.targets, host_can_run))
         refuse("this CPU cannot run {} code; use --target host, or compile --exe and run that on the device",
@@ -23,6 +24,10 @@ Library::Library(CompileOptions options) {
     handle_ = {handle, dlclose};
     model_ = static_cast<const quench_model *>(dlsym(handle, (artifacts.name + "_model").c_str()));
     invariant(model_ != nullptr, "the library exports no model");
+    for (const auto &variant : artifacts.variants) {
+        if (model_->target() && variant->target.name == model_->target()) variant_ = variant;
+    }
+    if (!variant_) refuse("{}", model_->status_message(QUENCH_UNSUPPORTED_CPU));
 }
 
 Session::Session(Library library, const std::optional<std::vector<Array>> &inputs, int threads)

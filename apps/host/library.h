@@ -12,9 +12,14 @@ public:
     explicit Library(CompileOptions options);
 
     const quench_model &model() const { return *model_; }
+    /// The one that runs on this CPU.
+    const CompiledVariant &variant() const { return *variant_; }
+    const ImportOptions &import_options() const { return *import_; }
 
 private:
     std::shared_ptr<void> handle_;
+    std::shared_ptr<const CompiledVariant> variant_;
+    std::shared_ptr<const ImportOptions> import_;
     const quench_model *model_ = nullptr;
 };
 
@@ -27,6 +32,7 @@ public:
     /// Refuses if the model returns a status.
     std::vector<Array> run();
     session *get() const { return session_.get(); }
+    const Library &library() const { return library_; }
 
 private:
     struct Close {

@@ -1,9 +1,11 @@
 #include "apps/quench/commands.h"
+#include "importer/float_nodes.h"
 
 namespace quench {
 
 Exit check_command(const Request &request) {
     const Graph graph = import_model(request.compile.model, request.compile.import);
+    if (request.require_integer) require_integer_products(request.compile.model, request.compile.import);
     fmt::print("{} can be compiled\n", request.compile.model.string());
     const auto print_ports = [](const char *kind, const std::vector<Port> &ports) {
         for (const Port &port : ports) {

@@ -1,7 +1,7 @@
 // What each subcommand does, once its command line is parsed.
 #pragma once
 #include "apps/quench/image.h"
-#include "compiler/compiler.h"
+#include "apps/workbench/tuner.h"
 
 namespace quench {
 
@@ -27,6 +27,11 @@ struct Request {
 
     double seconds = 2;
     bool json = false, steps = false;
+
+    std::string schedule_name = "hand", against; ///< as the command line has them
+    std::filesystem::path html;
+    bool require_integer = false;
+    TuneOptions tune;
 };
 
 Exit check_command(const Request &request);
@@ -34,6 +39,9 @@ Exit compile_command(const Request &request);
 Exit run_command(const Request &request);
 Exit verify_command(const Request &request);
 Exit bench_command(const Request &request);
+Exit explain_command(const Request &request);
+Exit peak_command(const Request &request);
+Exit tune_command(const Request &request);
 
 struct Outcome {
     Exit status = Exit::done;

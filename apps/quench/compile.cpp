@@ -1,6 +1,7 @@
 #include "apps/quench/commands.h"
 #include "apps/standalone/link.h"
 #include "compiler/system/files.h"
+#include "importer/float_nodes.h"
 
 namespace quench {
 namespace {
@@ -22,12 +23,14 @@ std::string prerequisites_of(const Request &request) {
     std::string text = escaped_for_make(request.compile.model);
     for (const auto &files : {external_data_files(request.compile.model), request.option_files})
         for (const fs::path &file : files) text += " " + escaped_for_make(file);
+    for (const std::string &file : request.compile.schedule.all.files()) text += " " + escaped_for_make(file);
     return text;
 }
 
 } // namespace
 
 Exit compile_command(const Request &request) {
+    if (request.require_integer) require_integer_products(request.compile.model, request.compile.import);
     CompileOptions options = request.compile;
     if (options.targets.empty())
         options.targets = variants_of(request.architecture.value_or(parse_target("host").architecture));

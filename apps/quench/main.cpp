@@ -4,6 +4,7 @@
 #include "apps/quench/option_values.h"
 #include "apps/quench/progress.h"
 #include "apps/quench/version.h"
+#include "apps/workbench/schedule_file.h"
 
 #include <CLI/CLI.hpp>
 
@@ -55,16 +56,50 @@ void add_compile_options(CLI::App &app, Request &request, const std::string &def
                      default_target,
                  [&](const std::string &name) { options.targets.push_back(parse_target(name)); })
         ->delimiter(',');
-    app.add_option("--schedule", schedule.all.scheduler, "hand (the default) or plain")->type_name("S");
     app.add_option_function<std::string>(
            "--optimize", [&](const std::string &goal) { schedule.optimize_size = goal == "size"; },
            "size stores every quantized weight as one byte. Default: speed")
         ->type_name("GOAL")
         ->check(CLI::IsMember({"speed", "size"}));
     app.add_flag_callback("--no-fuse", [&] { schedule.fuse = false; }, "Keeps layers in separate kernels");
-    add_repeated(app, "--knob", "NAME=N", "Overrides a choice of the hand schedules, in every kernel",
-                 [&](const std::string &text) { add_knob(schedule.all, text); });
     app.add_option("--cc", options.cc, "The C compiler for the target. Default: $CC")->type_name("PROGRAM");
+}
+
+void add_only(CLI::App &app, Request &request, const std::string &what) {
+    add_repeated(app, "--only", "TEXT", what + " only the kernels whose name contains this",
+                 [&](const std::string &text) { request.compile.schedule.only.push_back(text); });
+}
+
+/// Options take effect in the order in which they were added, so the scheduler is known before its settings.
+void add_schedule_options(CLI::App &app, Request &request) {
+    ScheduleOptions &schedule = request.compile.schedule;
+    app.option_defaults()->group("Schedule");
+    const auto take_schedule = [&](const std::string &value) {
+        std::ranges::copy(set_schedule(schedule, request.schedule_name = value),
+                          std::back_inserter(request.option_files));
+    };
+    app.add_option_function<std::string>("--schedule", take_schedule,
+                                         "hand (the default), plain, auto, Adams2019, Mullapudi2016, Li2018,\na file "
+                                         "from tune, or your own library.so")
+        ->type_name("S");
+    add_repeated(app, "--param", "NAME=VALUE", "Sets a parameter of the autoscheduler",
+                 [&](const std::string &text) { add_parameter(schedule.all, text); });
+    add_repeated(app, "--knob", "NAME=N", "Overrides a choice of algorithm, or of the hand schedules",
+                 [&](const std::string &text) { add_knob(schedule.all, text); });
+    add_only(app, request, "Applies those three to");
+    app.add_option("--time-limit", schedule.time_limit, "Seconds for an autoscheduled kernel. Default: 300")
+        ->type_name("S")
+        ->check(CLI::Range(0.001, 1e6));
+    app.add_flag("--fallback", schedule.fall_back,
+                 "Takes the hand schedule where an autoscheduler fails or is too slow");
+}
+
+void add_require_integer(CLI::App &app, Request &request) {
+    app.add_flag("--require-integer", request.require_integer, "Refuses a Conv or MatMul that would run in float");
+}
+
+void add_threads(CLI::App &app, Request &request) {
+    app.add_option("--threads", request.threads, "Default: 1")->type_name("N")->check(CLI::Range(1, int(MAX_THREADS)));
 }
 
 void add_image_options(CLI::App &app, ImageOptions &options) {
@@ -104,12 +139,14 @@ void add_input_form_options(CLI::App &app, Request &request) {
 
 /// For commands that call the library here.
 void add_running_options(CLI::App &app, Request &request) {
-    app.add_option("--threads", request.threads, "Default: 1")->type_name("N")->check(CLI::Range(1, int(MAX_THREADS)));
+    add_threads(app, request);
     add_compile_options(app, request, "host");
+    add_schedule_options(app, request);
 }
 
 void define_check(CLI::App &app, Request &request) {
     add_model(app, request);
+    add_require_integer(app, request);
     add_import_options(app, request);
     add_input_form_options(app, request);
     app.footer("Example:\n  quench check model.onnx --dim batch=1");
@@ -117,6 +154,7 @@ void define_check(CLI::App &app, Request &request) {
 
 void define_compile(CLI::App &app, Request &request) {
     add_model(app, request);
+    add_require_integer(app, request);
     app.add_option("-o,--output", request.output_folder, "Receives libNAME.a and NAME.h")->type_name("DIR")->required();
     app.add_option("--name", request.compile.name, "The symbols' prefix. Default: the file's stem")->type_name("NAME");
     app.add_flag("--shared", request.compile.shared, "Also writes libNAME.so");
@@ -139,6 +177,7 @@ void define_compile(CLI::App &app, Request &request) {
         ->type_name("ARCH")
         ->check(CLI::IsMember({"x86-64", "arm64"}))
         ->excludes("--target");
+    add_schedule_options(app, request);
     add_input_form_options(app, request);
     app.footer("Examples:\n"
                "  quench compile mobilenet.onnx -o out --dim batch=1\n"
@@ -170,13 +209,17 @@ void define_verify(CLI::App &app, Request &request) {
     app.footer("Example:\n  quench verify cases/* --schedule plain");
 }
 
-void define_bench(CLI::App &app, Request &request) {
-    add_model(app, request);
+void add_timing_options(CLI::App &app, Request &request) {
     app.add_option("--input", request.inputs, "A file for each input, as for run. Default: made-up data")
         ->type_name("FILE...");
     app.add_option("--seconds", request.seconds, "How long to measure. Default: 2")
         ->type_name("S")
         ->check(CLI::Range(0.0, 86400.0));
+}
+
+void define_bench(CLI::App &app, Request &request) {
+    add_model(app, request);
+    add_timing_options(app, request);
     app.add_flag("--steps", request.steps, "Also times each step, and names its kernel");
     app.add_flag("--json", request.json, "Prints an object with median_ms, the samples and the setting");
     add_running_options(app, request);
@@ -184,6 +227,46 @@ void define_bench(CLI::App &app, Request &request) {
     app.footer("Examples:\n"
                "  quench bench mobilenet.onnx --dim batch=1 --threads 2\n"
                "  quench bench bert.onnx --input ids.npy mask.npy --steps");
+}
+
+void define_explain(CLI::App &app, Request &request) {
+    add_model(app, request);
+    add_timing_options(app, request);
+    app.add_option("--against", request.against, "Puts a second schedule beside the first")->type_name("S");
+    app.add_flag("--json", request.json, "Prints an object in place of the table");
+    app.add_option("--html", request.html, "Also writes a page with a roofline, time bars and the workspace")
+        ->type_name("FILE");
+    add_require_integer(app, request);
+    add_running_options(app, request);
+    add_image_options(app, request.image);
+    app.footer("Examples:\n"
+               "  quench explain mobilenet.onnx --dim batch=1 --html mobilenet.html\n"
+               "  quench explain mobilenet.onnx --dim batch=1 --against auto --only depthwise");
+}
+
+void define_tune(CLI::App &app, Request &request) {
+    add_model(app, request);
+    app.add_option("-o,--output", request.tune.file, "The schedule file. If it exists, tuning goes on from there")
+        ->type_name("FILE")
+        ->required();
+    app.add_option("--budget", request.tune.budget, "How long to search. Default: 120")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.0, 1e6));
+    add_only(app, request, "Tunes");
+    add_threads(app, request);
+    add_compile_options(app, request, "host");
+    add_input_form_options(app, request);
+    app.footer("Example:\n"
+               "  quench tune mobilenet.onnx --dim batch=1 -o mobilenet.json --budget 600\n"
+               "  quench compile mobilenet.onnx --dim batch=1 -o out --schedule mobilenet.json");
+}
+
+void define_peak(CLI::App &app, Request &request) {
+    app.add_option_function<std::string>(
+           "--target", [&](const std::string &name) { request.compile.targets = {parse_target(name)}; },
+           "Default: host")
+        ->type_name("T");
+    app.footer("Example:\n  quench peak --target x86-64-avx2");
 }
 
 struct Command {
@@ -198,6 +281,10 @@ constexpr Command commands[] = {
     {"run", "Compiles a model and runs it on some files", define_run, run_command},
     {"verify", "Compares results with those in ONNX backend-test folders", define_verify, verify_command},
     {"bench", "Times a model", define_bench, bench_command},
+    {"explain", "Shows each kernel's nodes, schedule, time and share of the core's peak", define_explain,
+     explain_command},
+    {"tune", "Measures schedules and writes the best to a file", define_tune, tune_command},
+    {"peak", "Measures the limits of one core, as JSON", define_peak, peak_command},
 };
 
 /// The build tree, an installation and the wheel are all laid out alike.
@@ -210,6 +297,7 @@ constexpr Command commands[] = {
 Exit execute(int argc, char **argv) {
     Request request;
     request.compile.progress = progress_on_stderr();
+    request.compile.warn = [](const std::string &message) { fmt::print(stderr, "quench: warning: {}\n", message); };
 
     CLI::App app("Quench compiles a quantized ONNX model into a static library and a C header.", "quench");
     app.formatter(std::make_shared<PlainHelp>());

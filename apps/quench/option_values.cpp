@@ -79,6 +79,13 @@ std::filesystem::path add_binding(ImportOptions &options, const std::string &tex
     return binding.rest();
 }
 
+void add_parameter(KernelChoice &choice, const std::string &text) {
+    if (!choice.is_automatic())
+        refuse("--param {}: only an autoscheduler has parameters; name one with --schedule", text);
+    const Assignment parameter("--param", text, text.find('='), "NAME=VALUE, as in beam_size=32");
+    choice.parameters[text.substr(0, text.find('='))] = parameter.rest();
+}
+
 void add_knob(KernelChoice &choice, const std::string &text) {
     Assignment knob("--knob", text, text.rfind('='), "NAME=INTEGER, as in winograd=0");
     const int value = knob.integer(std::numeric_limits<int>::min());

@@ -10,6 +10,8 @@ void add_dim(ImportOptions &options, const std::string &text);
 void add_shape(ImportOptions &options, const std::string &text);
 /// INPUT=FILE. Returns the file.
 std::filesystem::path add_binding(ImportOptions &options, const std::string &text);
+/// NAME=VALUE, of an autoscheduler
+void add_parameter(KernelChoice &choice, const std::string &text);
 /// NAME=INTEGER
 void add_knob(KernelChoice &choice, const std::string &text);
 

@@ -138,6 +138,15 @@ void throw_if_failed(const ForkedJob &job, double time_limit, int status, const 
     if (WEXITSTATUS(status) != succeeded) throw InternalError(fmt::format("{}: {}", job.description, output));
 }
 
+bool has_succeeded(const ForkedJob &job, double time_limit, int status, const std::string &output) try {
+    throw_if_failed(job, time_limit, status, output);
+    return true;
+} catch (const std::exception &error) {
+    if (!job.failed) throw;
+    job.failed(error.what());
+    return false;
+}
+
 int core_count() {
     cpu_set_t cores;
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -155,10 +164,13 @@ std::string run_tool(const std::vector<std::string> &command, const std::filesys
 void run_forked(const std::vector<ForkedJob> &jobs, const ForkOptions &options,
                 const std::function<void(size_t, const std::string &)> &finished) {
     const size_t processes = options.processes > 0 ? options.processes : core_count();
+    const auto limit_of = [&](const ForkedJob &job) {
+        return job.time_limit > 0 ? job.time_limit : options.time_limit;
+    };
     std::list<std::pair<size_t, Child>> running;
     for (size_t next = 0; next < jobs.size() || !running.empty();) {
         for (; next < jobs.size() && running.size() < processes; next++) {
-            const auto start = [&](int pipe) { return fork_job(jobs[next], options.time_limit, pipe); };
+            const auto start = [&](int pipe) { return fork_job(jobs[next], limit_of(jobs[next]), pipe); };
             running.emplace_back(std::piecewise_construct, std::tuple(next), std::tuple(jobs[next].description, start));
         }
         std::vector<pollfd> pipes;
@@ -173,8 +185,8 @@ void run_forked(const std::vector<ForkedJob> &jobs, const ForkOptions &options,
                 ++entry;
                 continue;
             }
-            throw_if_failed(jobs[index], options.time_limit, child.wait(), child.output());
-            finished(index, child.output());
+            if (has_succeeded(jobs[index], limit_of(jobs[index]), child.wait(), child.output()))
+                finished(index, child.output());
             entry = running.erase(entry);
         }
     }

@@ -14,6 +14,9 @@ std::string run_tool(const std::vector<std::string> &command, const std::filesys
 struct ForkedJob {
     std::string description; ///< starts the message of any failure
     std::function<std::string()> run;
+    double time_limit = 0; ///< if not 0, in place of that of the options
+    /// If set, it takes the message of a failure, and the other jobs go on.
+    std::function<void(const std::string &message)> failed = {};
 };
 
 struct ForkOptions {

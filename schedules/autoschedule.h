@@ -1,0 +1,16 @@
+// Halide's autoschedulers.
+#pragma once
+#include "schedules/choice.h"
+
+#include <Halide.h>
+
+namespace quench {
+
+/// The pipeline needs estimates, and no schedule yet, not even bounds. Refuses if the autoscheduler fails.
+void autoschedule(Halide::Pipeline pipeline, const Halide::Target &target, const KernelChoice &choice);
+
+/// Guards the tail of every split. Autoschedulers trust their estimates and round extents up, which reaches outside
+/// buffers that are smaller than a tile.
+void guard_tails(const Halide::Pipeline &pipeline);
+
+} // namespace quench

@@ -1,0 +1,83 @@
+#include "schedules/peak.h"
+
+#include "generators/product.h"
+#include "graph/error.h"
+#include "schedules/hand.h"
+
+#include <chrono>
+
+namespace quench {
+namespace {
+
+/// Whatever else runs on the machine can only slow a run down.
+double least_seconds(const std::function<void()> &run) {
+    using Clock = std::chrono::steady_clock;
+    Clock::duration least = Clock::duration::max();
+    for (const auto end = Clock::now() + std::chrono::milliseconds(150); Clock::now() < end;) {
+        const auto start = Clock::now();
+        run();
+        least = std::min(least, Clock::now() - start);
+    }
+    return std::chrono::duration<double>(least).count();
+}
+
+} // namespace
+
+Type fastest_factor_type(const Target &target) {
+    return target.multiply == Multiply::mixed_bytes    ? Type::u8
+           : target.multiply == Multiply::signed_bytes ? Type::s8
+                                                       : Type::s16;
+}
+
+std::string multiply_instruction(const Target &target, Type factor_type) {
+    const bool is_arm = target.architecture == Architecture::arm64;
+    if (factor_type == Type::f32) return is_arm ? "fmla" : target.level >= CpuLevel::avx2 ? "vfmadd" : "mulps";
+    if (is_arm) return factor_type == Type::s16 ? "smlal" : "sdot";
+    if (target.level == CpuLevel::avx512_vnni) return factor_type == Type::s16 ? "vpdpwssd" : "vpdpbusd";
+    return factor_type == Type::s16 ? "pmaddwd" : "pmaddubsw";
+}
+
+double peak_gmacs(const Target &target, Type factor_type) try {
+    const ProductSpec product{.factor_type = factor_type, .lanes = target.lanes(), .group = 4 / size_of(factor_type)};
+    const int channels = target.vector_registers / 8 * product.lanes, pixels = target.vector_registers == 32 ? 6 : 5;
+    constexpr int steps = 64, repeats = 256;
+
+    Halide::ImageParam factors(halide_type(factor_type), 1),
+        weights(halide_type(factor_type == Type::u8 ? Type::s8 : factor_type), 1);
+    const Halide::RDom r(0, product.group, 0, steps, 0, repeats);
+    const Halide::Var channel, pixel;
+    Halide::Func sums, output;
+    sums(channel, pixel) += ProductTerms::multiply(factors((pixel * steps + r[1]) * product.group + r[0]),
+                                                   weights((r[1] * channels + channel) * product.group + r[0]));
+    output(channel, pixel) = sums(channel, pixel);
+    output.bound(channel, 0, channels)
+        .bound(pixel, 0, pixels)
+        .vectorize(channel, product.lanes)
+        .unroll(channel)
+        .unroll(pixel);
+    sums.compute_at(output, Halide::Var::outermost());
+    schedule_register_tile(sums, r, {pixel}, product);
+    factors.dim(0).set_min(0);
+    weights.dim(0).set_min(0);
+
+    const auto zeros = [&](const Halide::ImageParam &operand, int count) {
+        Halide::Buffer<> buffer(operand.type(), count * steps * product.group);
+        std::memset(buffer.data(), 0, buffer.size_in_bytes());
+        return buffer;
+    };
+    Halide::Buffer<> a = zeros(factors, pixels), b = zeros(weights, channels), result(output.type(), channels, pixels);
+    const Halide::Callable kernel = output.compile_to_callable({factors, weights}, Halide::Target(target.halide));
+    return double(channels * pixels * product.group * steps * repeats) / least_seconds([&] { kernel(a, b, result); }) /
+           1e9;
+} catch (const Halide::Error &error) {
+    throw InternalError(error.what());
+}
+
+double peak_read_rate(int64_t bytes) {
+    // The C library searches with the widest vectors that the CPU has.
+    const std::string memory(bytes, 'a');
+    return double(bytes) / least_seconds([&] { invariant(memory.find('b') == std::string::npos, "memory changed"); }) /
+           1e9;
+}
+
+} // namespace quench
