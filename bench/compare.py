@@ -108,7 +108,9 @@ def print_table(threads: int, options: argparse.Namespace) -> None:
         cells = (f"{figures[n].ms:.4g} ({figures[n].error:.1%})" if n in figures else "refused" for n in names)
         print(f"| {case.name} |", " | ".join(cells), f"| {ratios[-1][0]:.2f} | {ratios[-1][1]:.2f} |", flush=True)
     for title, summarize in ("geometric mean", statistics.geometric_mean), ("least", min):
-        print(f"| {title} |" + " |" * len(names), *(f"{summarize(column):.2f} |" for column in zip(*ratios, strict=True)))
+        print(
+            f"| {title} |" + " |" * len(names), *(f"{summarize(column):.2f} |" for column in zip(*ratios, strict=True))
+        )
 
 
 def print_setting(options: argparse.Namespace) -> None:
@@ -116,7 +118,7 @@ def print_setting(options: argparse.Namespace) -> None:
     print(f"{cpu[1] if cpu else 'Unknown CPU'}; {peers.VERSIONS}")
     command = [str(executable()), "peak", "--json", "--target", options.target]
     peak = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    print(f"One core's peak on {peak['target']}: {peak['int8_gmacs']:.0f} GMAC/s")
+    print(f"One core's peak on {peak['target']}: {peak['integer_gmacs']:.0f} GMAC/s")
 
 
 def main() -> None:

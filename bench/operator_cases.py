@@ -35,16 +35,32 @@ def quantized_layers(rng: np.random.Generator, channels: int, size: int) -> Iter
         return [rng.normal(0, 25, shape).clip(-64, 64).astype(S8), F32(0.004), S8(0)]
 
     image, rows, out = (1, channels, size, size), size * 4, [F32(0.05), U8(121)]
-    for name, taps, stride, group in ("1x1", 1, 1, 1), ("3x3", 3, 1, 1), ("5x5s2", 5, 2, 1), ("grouped", 3, 1, 4), ("depthwise", 3, 1, channels):
+    for name, taps, stride, group in (
+        ("1x1", 1, 1, 1),
+        ("3x3", 3, 1, 1),
+        ("5x5s2", 5, 2, 1),
+        ("grouped", 3, 1, 4),
+        ("depthwise", 3, 1, channels),
+    ):
         window = {"group": group, "strides": [stride] * 2, "pads": [taps // 2] * 4}
-        yield f"conv_{name}", "QLinearConv", [*fed(*image), *weights(channels, channels // group, taps, taps), *out], window
+        yield (
+            f"conv_{name}",
+            "QLinearConv",
+            [*fed(*image), *weights(channels, channels // group, taps, taps), *out],
+            window,
+        )
     yield "conv_1d", "QLinearConv", [*fed(1, channels, size * size), *weights(channels, channels, 3), *out], {}
     depth = channels * 3
     yield "matmul", "QLinearMatMul", [*fed(rows, depth), *weights(depth, depth), *out], {}
     yield "matvec", "QLinearMatMul", [*fed(1, depth * 4), *weights(depth * 4, depth * 4), *out], {}
     yield "matmul_inputs", "QLinearMatMul", [*fed(4, rows, channels), *fed(4, channels, rows), *out], {}
     yield "qgemm", "QGemm", [*fed(rows, depth), *weights(depth, depth), np.zeros(depth, np.int32), *out], {"transB": 1}
-    yield "dynamic_matmul", "DynamicQuantizeMatMul", [Fed(rng.normal(size=(rows, depth)).astype(F32)), *weights(depth, depth)], {}
+    yield (
+        "dynamic_matmul",
+        "DynamicQuantizeMatMul",
+        [Fed(rng.normal(size=(rows, depth)).astype(F32)), *weights(depth, depth)],
+        {},
+    )
     yield "quantize", "QuantizeLinear", [Fed(rng.normal(size=image).astype(F32)), *out], {}
     yield "dynamic_quantize", "DynamicQuantizeLinear", [Fed(rng.normal(size=image).astype(F32))], {}
     yield "dequantize", "DequantizeLinear", fed(*image), {}
@@ -95,7 +111,9 @@ def write_case(folder: Path, operator: str, operands: Sequence[Operand], attribu
     feed = {name: operand.value for name, operand in named.items() if isinstance(operand, Fed)}
     constants = [numpy_helper.from_array(np.asarray(x), name) for name, x in named.items() if name not in feed]
     outputs = ["y", "scale", "zero"] if operator == "DynamicQuantizeLinear" else ["y"]
-    node = helper.make_node(operator, named, outputs, domain="" if onnx.defs.has(operator) else "com.microsoft", **attributes)
+    node = helper.make_node(
+        operator, named, outputs, domain="" if onnx.defs.has(operator) else "com.microsoft", **attributes
+    )
     inputs = [declare(name, value) for name, value in feed.items()]
     graph = helper.make_graph([node], folder.name, inputs, [onnx.ValueInfoProto(name=y) for y in outputs], constants)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]

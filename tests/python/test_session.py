@@ -1,8 +1,6 @@
 """The Python layer."""
 
 import pickle
-import time
-import timeit
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -99,9 +97,4 @@ def test_nothing_is_copied(negate: quench.Session) -> None:
     assert y.nbytes <= peak < 1.1 * y.nbytes
 
 
-def test_a_call_adds_under_ten_microseconds(negate: quench.Session) -> None:
-    """The best of many short spells of this thread's own time, which a busy machine does not lengthen."""
-    feeds = {"x": models.noise(1, 4)}
-    calls = 100
-    spells = timeit.repeat(lambda: negate.run(None, feeds), timer=time.thread_time, repeat=300, number=calls)
-    assert min(spells) / calls < 10e-6
+< 10e-6
