@@ -34,7 +34,7 @@ def _qdq_twin(model: onnx.ModelProto) -> onnx.ModelProto:
     nodes: list[onnx.NodeProto] = []
     params: dict[str, list[str]] = {}
 
-    def add(op: str, inputs: list[str], output: str = "", **attributes: Any) -> str:
+    def add(op: str, inputs: list[str], output: str = "", **attributes: Any) -> str:  # noqa: ANN401
         output = output or f"twin_{len(nodes)}"
         nodes.append(helper.make_node(op, inputs, [output], **attributes))
         return output

@@ -95,6 +95,3 @@ def test_nothing_is_copied(negate: quench.Session) -> None:
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert y.nbytes <= peak < 1.1 * y.nbytes
-
-
-< 10e-6
