@@ -34,7 +34,8 @@ def quantized_layers(rng: np.random.Generator, channels: int, size: int) -> Iter
     def weights(*shape: int) -> list[Operand]:
         return [rng.normal(0, 25, shape).clip(-64, 64).astype(S8), F32(0.004), S8(0)]
 
-    image, rows, out = (1, channels, size, size), size * 4, [F32(0.05), U8(121)]
+    image, rows = (1, channels, size, size), size * 4
+    out: list[Operand] = [F32(0.05), U8(121)]
     for name, taps, stride, group in (
         ("1x1", 1, 1, 1),
         ("3x3", 3, 1, 1),
@@ -112,7 +113,7 @@ def write_case(folder: Path, operator: str, operands: Sequence[Operand], attribu
     constants = [numpy_helper.from_array(np.asarray(x), name) for name, x in named.items() if name not in feed]
     outputs = ["y", "scale", "zero"] if operator == "DynamicQuantizeLinear" else ["y"]
     node = helper.make_node(
-        operator, named, outputs, domain="" if onnx.defs.has(operator) else "com.microsoft", **attributes
+        operator, list(named), outputs, domain="" if onnx.defs.has(operator) else "com.microsoft", **attributes
     )
     inputs = [declare(name, value) for name, value in feed.items()]
     graph = helper.make_graph([node], folder.name, inputs, [onnx.ValueInfoProto(name=y) for y in outputs], constants)

@@ -63,7 +63,7 @@ def _qdq_twin(model: onnx.ModelProto) -> onnx.ModelProto:
         elif op == "QLinearConcat":
             fake_quantize(add("Concat", i[2::3], **attributes), y, i[:2])
         elif op.startswith("QLinear"):
-            inputs = [real(*i[k : k + 3], axis=1) for k in range(0, len(i) - 2, 3)]
+            inputs = [real(i[k], i[k + 1], i[k + 2], axis=1) for k in range(0, len(i) - 2, 3)]
             fake_quantize(add(op.removeprefix("QLinear"), inputs, **attributes), y, i[-2:])
         elif op in MOVES and i[0] in params and len(node.output) == 1:
             fake_quantize(add(op, i, **attributes), y, params[i[0]])

@@ -16,6 +16,7 @@ struct DirectStages {
     Halide::Func factors; ///< the input, padded and converted: (channel, pixels...)
     Halide::Func sums;    ///< with the output's arguments
     Halide::RDom taps;    ///< (place in the group, depth / group, a tap for each pixel axis that has several...)
+    Halide::RDom extra;   ///< (place in the group, extra step), the second update of `sums` if there are any
     Halide::RDom row;     ///< with a row pitch, the update of `factors` that copies a row
 };
 

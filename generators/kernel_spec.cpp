@@ -18,10 +18,11 @@ std::string text_of(const KernelSpec &spec) {
     for (const Axis &axis : spec.axes)
         fmt::format_to(out, "axis {}\n", text_of({axis.index, axis.extent, axis.stride}));
     if (const auto &product = spec.product) {
-        fmt::format_to(out, "product {} {} {} padded with {}", int(product->algorithm), name_of(product->factor_type),
-                       text_of({product->lanes, product->group, product->depth, product->first_channel,
-                                product->group_channels, product->row_pitch, product->rows}),
-                       text_of(product->padding));
+        fmt::format_to(
+            out, "product {} {} {} padded with {}", int(product->algorithm), name_of(product->factor_type),
+            text_of({product->lanes, product->group, product->depth, product->first_channel, product->group_channels,
+                     product->row_pitch, product->rows, int(product->has_safe_pairs), product->extra_steps}),
+            text_of(product->padding));
         for (const PixelAxis &axis : product->pixels) {
             const Window &window = axis.window;
             fmt::format_to(out, "pixels {}\n",

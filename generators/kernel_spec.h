@@ -56,6 +56,12 @@ struct ProductSpec {
     /// If not 0, the input has this few channels and dense rows, and the taps along a row are part of `depth`.
     int64_t row_pitch = 0;
 
+    /// Of direct: no two adjacent products can pass the range of int16. To make it so, some weights may have moved to
+    /// extra steps, [channel / lanes, extra_steps, lanes, group], which follow the others. The bias is then followed
+    /// by the step in depth that each of them reads, [channel / lanes, extra_steps].
+    bool has_safe_pairs = false;
+    int64_t extra_steps = 0;
+
     int rows = 1;
     /// Of depthwise: how many groups of input rows cover the taps of `rows` output rows.
     int64_t row_steps() const {

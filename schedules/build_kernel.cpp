@@ -3,6 +3,7 @@
 #include "graph/error.h"
 #include "schedules/autoschedule.h"
 #include "schedules/kernel_generator.h"
+#include "schedules/pair_products.h"
 #include "schedules/prefetch.h"
 #include "schedules/schedule_source.h"
 
@@ -17,6 +18,8 @@ KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, c
     Halide::Pipeline pipeline = static_cast<Halide::Internal::AbstractGenerator &>(*generator).build_pipeline();
     const auto prefetcher = choice.is_foreign() ? nullptr : weight_prefetcher(spec, choice.knobs, "operand1");
     if (prefetcher) pipeline.add_custom_lowering_pass(prefetcher.get(), nullptr);
+    SumInPairs sum_in_pairs;
+    if (spec.product && spec.product->has_safe_pairs) pipeline.add_custom_lowering_pass(&sum_in_pairs, nullptr);
     const auto lower = [&] {
         return lower_freestanding(spec, generator->arguments(), pipeline, Halide::Target(target.halide), symbol);
     };

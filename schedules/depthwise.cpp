@@ -29,7 +29,7 @@ void hand_schedule(DepthwiseStages &stages, const ScheduleContext &context) {
 
     const Var phase = stages.sums.args()[2];
     stages.sums.compute_at(stages.output, x).bound(phase, 0, product.rows).bound_extent(stages.sums.args()[3], 1);
-    schedule_register_tile(stages.sums, stages.taps, {phase, x}, product);
+    schedule_register_tile(stages.sums, {phase, x}, product);
     if (product.pixels[0].window.taps * product.row_steps() <= 16)
         stages.sums.update().unroll(stages.taps[1]).unroll(stages.taps[2]);
 

@@ -33,7 +33,6 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     const Var &channel = axes[0], &x = axes[1], &banded = axes[has_rows ? 2 : 1];
     const Var in_block("in_block"), in_store("in_store"), tile_x("tile_x"), tile_y("tile_y"), band("band");
     const int block = context.knob("vectors") * product.lanes;
-    
 
     // A batch of matrices is shared among threads as it is; otherwise bands are, or blocks of channels within one.
     Var parallel = context.knob("split_channels") != 0 ? channel : band;
@@ -51,7 +50,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
             order.emplace_back(tile_y);
         }
         stage.split(banded, band, banded, context.knob("band"), TailStrategy::GuardWithIf);
-        
+
         order.emplace_back(x);
         if (has_rows) order.emplace_back(banded);
         order.emplace_back(channel);
@@ -66,7 +65,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     context.tile_where_it_fits(stages.output, {1, context.knob("width"), context.knob("height")}, tile);
 
     stages.sums.compute_at(stages.output, x);
-    schedule_register_tile(stages.sums, stages.taps, {axes.begin() + 1, axes.begin() + (has_rows ? 3 : 2)}, product);
+    schedule_register_tile(stages.sums, {axes.begin() + 1, axes.begin() + (has_rows ? 3 : 2)}, product);
     if (context.knob("unroll") > 1) stages.sums.update().unroll(stages.taps[1], context.knob("unroll"));
     if (product.is_staged()) {
         stages.factors.compute_at(stages.output, band);

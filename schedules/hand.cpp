@@ -24,20 +24,21 @@ void ScheduleContext::tile_where_it_fits(
     tile(output, safe);
 }
 
-void schedule_register_tile(Halide::Func sums, const Halide::RDom &taps, const std::vector<Halide::Var> &pixels,
-                            const ProductSpec &product) {
+void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &pixels, const ProductSpec &product) {
     const Halide::Var channel = sums.args()[0], lane("lane");
     sums.store_in(Halide::MemoryType::Register).align_bounds(channel, product.lanes);
     sums.vectorize(channel, product.lanes).unroll(channel);
-    Halide::Stage update = sums.update();
-    std::vector<Halide::VarOrRVar> order = {taps[0], lane, channel};
-    order.insert(order.end(), pixels.begin(), pixels.end());
-    for (int i = 1; i < taps.dimensions(); i++) order.emplace_back(taps[i]);
-    update.split(channel, channel, lane, product.lanes).reorder(order).vectorize(lane).unroll(channel);
-    if (product.group > 1) update.atomic().vectorize(taps[0]);
-    for (const Halide::Var &pixel : pixels) {
-        sums.unroll(pixel);
-        update.unroll(pixel);
+    for (const Halide::Var &pixel : pixels) sums.unroll(pixel);
+    for (int i = 0; i < sums.num_update_definitions(); i++) {
+        const std::vector<Halide::RVar> taps = sums.rvars(i);
+        std::vector<Halide::VarOrRVar> order = {taps[0], lane, channel};
+        // In extra steps each vector reads other inputs, so it is the weights that stay in a register.
+        order.insert(i == 0 ? order.end() : order.end() - 1, pixels.begin(), pixels.end());
+        order.insert(order.end(), taps.begin() + 1, taps.end());
+        Halide::Stage update = sums.update(i);
+        update.split(channel, channel, lane, product.lanes).reorder(order).vectorize(lane).unroll(channel);
+        if (product.group > 1) update.atomic().vectorize(taps[0]);
+        for (const Halide::Var &pixel : pixels) update.unroll(pixel);
     }
 }
 

@@ -32,10 +32,7 @@ void hand_schedule(DepthwiseStages &stages, const ScheduleContext &context);
 void hand_schedule(WinogradStages &stages, const ScheduleContext &context);
 
 /// Keeps a tile of sums in registers, with one dot-product instruction for each vector and step. The channel is the
-/// first argument of `sums`, `pixels` are the tile's other axes, and `taps[0]` is the place in a group.
-void schedule_register_tile(Halide::Func sums, const Halide::RDom &taps, const std::vector<Halide::Var> &pixels,
-                            const ProductSpec &product);
-
-
+/// first argument of `sums`, `pixels` are the tile's other axes, and each update first runs over a group.
+void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &pixels, const ProductSpec &product);
 
 } // namespace quench

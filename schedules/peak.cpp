@@ -56,7 +56,7 @@ double peak_gmacs(const Target &target, Type factor_type) try {
         .unroll(channel)
         .unroll(pixel);
     sums.compute_at(output, Halide::Var::outermost());
-    schedule_register_tile(sums, r, {pixel}, product);
+    schedule_register_tile(sums, {pixel}, product);
     factors.dim(0).set_min(0);
     weights.dim(0).set_min(0);
 

@@ -65,10 +65,9 @@ struct Tile {
 };
 
 /// The register tile with the fewest cycles for a layer of `vectors` x `width` x `height` sums.
-Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t height, bool one_step,
+Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t height, int spare,
                const std::function<bool(const Tile &)> &allows) {
-    // Beside the sums: a vector of weights for each column, a broadcast input, and a product unless it is fused.
-    const int spare = one_step ? 1 : 2;
+
     Tile best;
     double least = std::numeric_limits<double>::max();
     for (int64_t v = 1; v <= std::min<int64_t>(vectors, 8); v++) {
@@ -78,7 +77,7 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
                 if (sums + (pixels > 1 ? v : 0) + spare > target.vector_registers || pixels > 16 || !allows({v, w, h}))
                     continue;
                 // Two multiplies or two loads a cycle, and four cycles from one sum to the next.
-                const double step = double(std::max<int64_t>({sums, v + pixels, one_step ? 8 : 2})) / 2 +
+                const double step = double(std::max<int64_t>({sums, v + pixels, spare == 1 ? 8 : 2})) / 2 +
                                     0.1 * double(v + pixels) + 0.3;
                 const double odd =
                     std::has_single_bit(uint64_t(v)) || target.vector_bytes == 64 ? 1 : 1.04; // narrower stores
@@ -90,9 +89,13 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
     return best;
 }
 
-bool multiplies_in_one_step(const ProductSpec &product, const Target &target) {
-    return product.factor_type != Type::s16 || target.multiply == Multiply::mixed_bytes ||
-           target.architecture == Architecture::arm64;
+/// The registers that a step needs beside its sums and weights: a broadcast input, a product unless the instruction
+/// adds it at once, and the ones that widen pairs.
+int spare_registers(const ProductSpec &product, const Target &target) {
+    if (product.has_safe_pairs) return 3;
+    const bool is_fused = product.factor_type != Type::s16 || target.multiply == Multiply::mixed_bytes ||
+                          target.architecture == Architecture::arm64;
+    return is_fused ? 1 : 2;
 }
 
 void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
@@ -106,7 +109,7 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const int64_t whole = product.group_channels != 0      ? product.group_channels / product.lanes
                           : spec.axes[0].extent.constant() ? 0
                                                            : 4;
-    const Tile tile = best_tile(target, vectors, width, height, multiplies_in_one_step(product, target),
+    const Tile tile = best_tile(target, vectors, width, height, spare_registers(product, target),
                                 [&](const Tile &each) { return whole % each.vectors == 0; });
     int tile_vectors = knob("vectors", tile.vectors, 1, std::min<int64_t>(vectors, 16));
     if (whole % tile_vectors != 0) tile_vectors = knob("vectors", 0, tile.vectors, tile.vectors);
@@ -151,9 +154,9 @@ void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const 
 void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
     const int64_t vectors = extent_of(spec, 0) / product.lanes;
     const int64_t across = ceil_of(extent_of(spec, 1), 4), down = ceil_of(extent_of(spec, 2), 4);
-    const Tile tile =
-        best_tile(target, vectors, across, down, multiplies_in_one_step(product, target),
-                  [&](const Tile &each) { return std::has_single_bit(uint64_t(each.vectors)) && each.vectors <= 4; });
+    const Tile tile = best_tile(target, vectors, across, down, spare_registers(product, target), [&](const Tile &each) {
+        return std::has_single_bit(uint64_t(each.vectors)) && each.vectors <= 4;
+    });
     knob("vectors", tile.vectors, 1, std::min<int64_t>(vectors, 4));
     const int width = knob("width", tile.width, 1, std::min<int64_t>(ceil_of(limit_of(spec, 1), 4), 16));
     const int height = knob("height", tile.height, 1, std::min<int64_t>(ceil_of(limit_of(spec, 2), 4), 8));

@@ -51,7 +51,7 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
         .unroll(yi)
         .never_partition_all();
     stages.sums.compute_at(stages.products, tx);
-    schedule_register_tile(stages.sums, stages.depth, {tx, ty}, product);
+    schedule_register_tile(stages.sums, {tx, ty}, product);
 
     const int words =
         int(std::min<uint64_t>(uint64_t(2) * lanes, std::bit_ceil(uint64_t(product.depth.upper_bound()))));

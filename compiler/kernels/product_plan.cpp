@@ -1,6 +1,7 @@
 #include "compiler/kernels/product_plan.h"
 
 #include "compiler/kernels/packing.h"
+#include "compiler/kernels/safe_pairs.h"
 #include "generators/winograd.h"
 
 namespace quench {
@@ -72,6 +73,28 @@ void plan_groups(ProductPlan &plan, int64_t groups, int64_t inputs, int64_t outp
     spec.depth = spanned * inputs;
 }
 
+/// The same plan with bytes in place of words, if few enough of the weights must move for that to be exact.
+std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product, ProductPlan plan, KnobSetter &knob) {
+    ProductSpec &spec = plan.spec;
+    spec.factor_type = Type::u8;
+    spec.group = 4;
+    spec.depth = round_up(spec.depth, spec.group);
+    // Bytes are about a quarter faster than words, and an extra step is slower than the others.
+    const bool can_move = spec.taps() == 1 && spec.row_pitch == 0 && product.groups == 1;
+    const int64_t most_extra =
+        can_move ? spec.depth.typical() / spec.group * knob("extra_percent", 15, 0, 100) / 100 : 0;
+    const Tensor packed = pack_weights(graph, product, plan, Type::s8);
+    std::optional<SafePairs> safe = make_pairs_safe(packed.value(), most_extra);
+    packed->value.reset();
+    if (!safe) return {};
+    spec.has_safe_pairs = true;
+    spec.extra_steps = safe->extra_steps;
+    plan.weights = graph.constant(std::move(safe->weights));
+    const Tensor steps = graph.constant(Array::of(Type::s32, {int64_t(safe->steps.size())}, safe->steps));
+    plan.bias = graph.concat({pack_bias(graph, product, plan), steps}, 0);
+    return plan;
+}
+
 } // namespace
 
 bool reads_input_in_place(const Product &product, const Storage &input, const Target &target) {
@@ -129,6 +152,12 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
         }
     }
     if (spec.algorithm != Algorithm::depthwise) spec.depth = round_up(spec.depth, spec.group);
+
+    const bool has_pair_multiply = target.level >= CpuLevel::sse41 && target.level <= CpuLevel::avx2;
+    if (has_pair_multiply && spec.algorithm == Algorithm::direct && spec.factor_type == Type::s16 &&
+        product.batch_axes == 0 && product.weights.is_constant() && knob("bytes", 1, 0, 1) != 0) {
+        if (std::optional<ProductPlan> bytes = plan_safe_pairs(graph, product, plan, knob)) return *bytes;
+    }
 
     // Widening weights as they are loaded costs less than fetching twice the bytes, if few pixels share them.
     Type weight_type = spec.factor_type == Type::u8 ? Type::s8 : spec.factor_type;

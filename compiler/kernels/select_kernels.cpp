@@ -183,7 +183,7 @@ private:
             plan_product(graph_, product, tensor.shape(), input, target_, options_.optimize_size, knob);
         for (const Tensor packed : {plan.weights, plan.bias}) {
             // Not even as a view: kernels count on the packed order.
-            if (packed.is_constant()) continue;
+            if (packed.is_constant() || !std::holds_alternative<Map>(packed->definition)) continue;
             kernels_.add_map(*packed.node(), placed_[packed.node()] = allocate(packed.type(), packed.shape()));
         }
 
