@@ -14,6 +14,7 @@ void run_passes(Graph &graph, bool fuse, const PassObserver &observe) {
         {"fuse_epilogues", fuse_epilogues, true},
         {"fuse_rows", fuse_rows, true},
         {"skip_byte_round_trips", skip_byte_round_trips, false},
+        {"run_depth_first", run_depth_first, true},
     };
     for (const Pass &pass : passes) {
         if (pass.fuses && !fuse) continue;

@@ -20,6 +20,10 @@ void fuse_rows(Graph &graph);
 /// Where one formula rounds to a byte and widens it again, keeps the value wide.
 void skip_byte_round_trips(Graph &graph);
 
+/// Computes chains of large layers a few images or rows at a time, so that what lies between them stays in cache and
+/// out of the workspace. Run it last: the others would undo its slices.
+void run_depth_first(Graph &graph);
+
 /// Sees the graph after each pass.
 using PassObserver = std::function<void(std::string_view pass, const Graph &)>;
 
