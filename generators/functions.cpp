@@ -25,7 +25,7 @@ Expr vector_exp(const Expr &x) {
     // e^x = 2^n * e^r. Results that would be nearly denormal, and so slow, are 0.
     constexpr float least = -86.5F, ln2_high = 0x1.62e4p-1F, ln2_low = float(std::numbers::ln2 - ln2_high);
     const Expr v = clamp_keeping_nan(x, least, 89.0F);
-    const Expr shifted = strict(Op::add, strict(Op::multiply, v, std::numbers::log2e_v<float>), rounding_shift);
+    const Expr shifted = v * std::numbers::log2e_v<float> + rounding_shift;
     const Expr n = strict(Op::subtract, shifted, rounding_shift);
     const Expr r = strict(Op::subtract, v, strict(Op::multiply, n, ln2_high)) - n * ln2_low;
     // Twice Taylor's series, with half the power, so that n may reach 128.

@@ -93,11 +93,16 @@ void schedule_transposes(MapStages &stages, const ScheduleContext &context) {
     const std::vector<Var> axes = stages.output.args();
     const Var &x = axes[0], &y = axes[1];
     const Var lane("lane"), row("row"), tile_x("tile_x"), tile_y("tile_y");
-    const bool is_wide = context.spec.axes[0].extent.typical() > context.spec.axes[1].extent.typical();
+    // Whether the rows that are written lie further apart than those that are read, as planes of an image do.
+    const bool is_wide =
+        context.spec.axes[1].stride.typical() > widest_stride(context.spec.formula, context.spec.axes[0].index);
+    const int run = context.knob("run");
+    const Var &along_planes = is_wide ? tile_x : tile_y;
     const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
         stage.tile(x, y, lane, row, sizes[0], sizes[1], TailStrategy::ShiftInwards)
-            .tile(x, y, tile_x, tile_y, 4, 4, TailStrategy::GuardWithIf)
-            .reorder(lane, row, tile_x, tile_y, is_wide ? y : x, is_wide ? x : y)
+            .tile(x, y, tile_x, tile_y, is_wide ? run / sizes[0] : 4, is_wide ? 4 : run / sizes[1],
+                  TailStrategy::GuardWithIf)
+            .reorder(lane, row, along_planes, is_wide ? tile_y : tile_x, is_wide ? y : x, is_wide ? x : y)
             .vectorize(lane)
             .unroll(row)
             .never_partition_all();
@@ -107,7 +112,7 @@ void schedule_transposes(MapStages &stages, const ScheduleContext &context) {
     context.tile_where_it_fits(stages.output, {context.knob("width"), context.knob("height")}, tile);
     for (InnerStage &stage : stages.inner) {
         if (!is_transposing_stage(context.spec, stage.formula)) continue;
-        stage.func.compute_at(stages.output, tile_x)
+        stage.func.compute_at(stages.output, along_planes)
             .store_in(Halide::MemoryType::Stack)
             .reorder(x, y)
             .unroll(x)

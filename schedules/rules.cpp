@@ -3,6 +3,7 @@
 #include "graph/rewrite.h"
 
 #include <bit>
+#include <utility>
 
 namespace quench {
 namespace {
@@ -19,6 +20,19 @@ int64_t limit_of(const KernelSpec &spec, size_t axis) {
     return axis < spec.axes.size() ? std::min<int64_t>(spec.axes[axis].extent.upper_bound(), 1 << 20) : 1;
 }
 
+void decide_transposition(const KernelSpec &spec, const Target &target, int element_bytes, KnobSetter &knob) {
+    // Rows a multiple of 1 KiB apart crowd into few sets of the L1 cache, so a tile must touch few of them.
+    const bool reads_collide = widest_stride(spec.formula, spec.axes[0].index) * element_bytes % kib == 0;
+    const bool writes_collide = typical(spec.axes[1].stride) * size_of(spec.formula.type()) % kib == 0;
+    // LLVM shuffles 16 x 16 floats over twice as slowly as four tiles of 16 x 4 (Zen 5).
+    int64_t width = element_bytes == 1 ? 16 : target.lanes(), height = element_bytes > 1 ? 4 : writes_collide ? 8 : 16;
+    if (reads_collide && !writes_collide) height = std::exchange(width, element_bytes == 1 ? 8 : 4);
+    const auto fitting = [&](size_t axis) { return int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))); };
+    knob("width", std::min(width, fitting(0)), 1, std::min<int64_t>(limit_of(spec, 0), 16));
+    knob("height", std::min(height, fitting(1)), 1, std::min<int64_t>(limit_of(spec, 1), 16));
+    knob("run", 256, 16, 1024); // elements of a plane that are visited together
+}
+
 void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
     int narrowest = size_of(spec.formula.type());
     int64_t work = 0;
@@ -33,11 +47,7 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
 
     knob("tasks", std::min<int64_t>(work / (256 * kib), 8), 1, 64);
     if (contains(spec.formula, [&](const Formula &part) { return is_transposing_stage(spec, part); })) {
-        for (const auto &[axis, name] : {std::pair{0, "width"}, std::pair{1, "height"}}) {
-            const auto fitting = int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))));
-            knob(name, std::min<int64_t>(fitting, narrowest == 1 ? 16 : target.lanes()), 1,
-                 std::min<int64_t>(limit_of(spec, axis), 16));
-        }
+        decide_transposition(spec, target, narrowest, knob);
         return;
     }
 
@@ -46,7 +56,11 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     const bool is_short = extent_of(spec, 0) <= 4 || widest_stride(spec.formula, spec.axes[0].index) > 1;
     const int axis = knob("vector_axis", can_unroll && is_short && extent_of(spec, 1) >= 8, 0, can_unroll);
     const Axis &along = spec.axes[axis];
-    int64_t width = widest_stride(spec.formula, along.index) > 4 ? target.lanes() : target.vector_bytes / narrowest;
+    // AVX-512 narrows one vector of floats at a time, and LLVM finds its min and max only in single vectors.
+    const bool is_wide_float =
+        target.vector_bytes == 64 && contains(spec.formula, [](const Formula &part) { return is_float(part.type()); });
+    int64_t width = is_wide_float || widest_stride(spec.formula, along.index) > 4 ? target.lanes()
+                                                                                  : target.vector_bytes / narrowest;
     if (along.extent.constant())
         width = std::min<int64_t>(width, int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))));
     else if (extent_of(spec, axis) < width)
@@ -143,7 +157,9 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
 
 void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
     const int64_t vectors = extent_of(spec, 0) / product.lanes, width = extent_of(spec, 1);
-    const int tile_vectors = knob("vectors", vectors % 2 == 0 || vectors > 8 ? 2 : 1, 1, std::min<int64_t>(vectors, 4));
+    // Interleaving is cheaper on longer runs of channels. Floats need none, and keep one vector's weights in registers.
+    const bool takes_two = product.group > 1 && (vectors % 2 == 0 || vectors > 8);
+    const int tile_vectors = knob("vectors", takes_two ? 2 : 1, 1, std::min<int64_t>(vectors, 4));
     const int64_t most = std::max(1, (target.vector_registers == 32 ? 16 : 8) / (tile_vectors * product.rows));
     int64_t best = 1;
     const auto cost = [&](int64_t w) { return ceil_of(width, w) * (2 * w + 1); };

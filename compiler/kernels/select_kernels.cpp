@@ -70,7 +70,12 @@ private:
         if (!tensor.is_constant()) {
             Storage storage =
                 std::visit([&](const auto &definition) { return lower(tensor, definition); }, tensor->definition);
-            return placed_[tensor.node()] = std::move(storage);
+            placed_[tensor.node()] = storage;
+            // A part that could not be computed in place moves there at once, while it is in cache.
+            if (parts_.contains(tensor.node()) && !output_index_.contains(tensor.node())) {
+                moved_parts_.emplace(tensor.node(), copy(tensor, *destination_of(tensor.node(), innermost_of(tensor))));
+            }
+            return storage;
         }
         tensor.value();
         program_.constants.push_back(tensor->value);
@@ -195,16 +200,21 @@ private:
         return *output;
     }
 
-    Storage lower(Tensor tensor, const Concat &concat) {
-        const Tensor first = concat.parts.front();
-        int innermost = -1;
-        for (int axis = 0; axis < first.rank(); axis++) {
-            if (first.shape()[axis].typical() >= 4 && storage_of(first).strides[axis] == 1) innermost = axis;
+    /// The axis that is contiguous where a tensor lies, or -1.
+    int innermost_of(Tensor tensor) {
+        for (int axis = tensor.rank(); axis-- > 0;) {
+            if (tensor.shape()[axis].typical() >= 4 && storage_of(tensor).strides[axis] == 1) return axis;
         }
-        Storage whole = place_whole(tensor.node(), innermost);
+        return -1;
+    }
+
+    Storage lower(Tensor tensor, const Concat &concat) {
+        Storage whole = place_whole(tensor.node(), innermost_of(concat.parts.front()));
         Dim start = 0;
         for (const Tensor &part : concat.parts) {
-            copy(part, whole.shifted(start * whole.strides[concat.axis], tensor.type()));
+            const Storage place = whole.shifted(start * whole.strides[concat.axis], tensor.type());
+            const auto moved = moved_parts_.find(part.node());
+            if (moved == moved_parts_.end() || !same_place(moved->second, place, part.shape())) copy(part, place);
             start = start + part.shape()[concat.axis];
         }
         return whole;
@@ -246,7 +256,7 @@ private:
     KernelList kernels_;
     std::map<Node *, int> output_index_, wanted_innermost_;
     std::map<Node *, Part> parts_;
-    std::map<Node *, Storage> placed_, wholes_;
+    std::map<Node *, Storage> placed_, wholes_, moved_parts_;
     std::map<std::pair<Node *, int>, Storage> channels_last_;
 };
 

@@ -14,6 +14,11 @@ constexpr int images = 0, rows = 2;
 
 int64_t bytes_of(const Node &node) { return element_count(node.shape).typical() * size_of(node.type); }
 
+/// The bytes of a tensor that no longer leave the cache if `size` of every `extent` positions are held at a time.
+int64_t saving(const Node &node, int64_t size, int64_t extent) {
+    return bytes_of(node) - std::max(bytes_of(node) * size / extent, part_bytes);
+}
+
 /// A run of positions along one axis.
 struct Span {
     int64_t first, count;
@@ -92,6 +97,18 @@ private:
         return chain;
     }
 
+    /// The large inputs and outputs of the graph that a product needs a channels-last copy of.
+    std::vector<const Node *> transposed_ports(const Node &layer) const {
+        const std::optional<Product> &product = std::get<Map>(layer.definition).product;
+        if (!product) return {};
+        std::vector<const Node *> ports;
+        if (std::holds_alternative<Input>(product->input->definition)) ports.push_back(product->input.node());
+        if (std::ranges::any_of(graph_.outputs, [&](const Port &port) { return port.tensor.node() == &layer; }))
+            ports.push_back(&layer);
+        std::erase_if(ports, [](const Node *port) { return bytes_of(*port) <= 2 * too_large; });
+        return ports;
+    }
+
     void split(Node &last) {
         const int64_t extent = last.shape[axis_].typical();
         int64_t size = 0, most_saved = 0;
@@ -100,8 +117,9 @@ private:
             const int64_t unit = axis_ == rows ? 2 : 1, candidate = (extent + parts * unit - 1) / (parts * unit) * unit;
             int64_t saved = 0;
             for (const Node *layer : chain_of(last, candidate)) {
-                saved += bytes_of(*layer) - std::max(bytes_of(*layer) * candidate / extent, part_bytes);
+                saved += saving(*layer, candidate, extent);
             }
+            for (const Node *port : transposed_ports(last)) saved += saving(*port, candidate, extent);
             if (extent % candidate != 0) saved -= saved / 8;
             if (saved > most_saved) size = candidate, most_saved = saved;
         }

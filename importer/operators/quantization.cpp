@@ -3,8 +3,6 @@
 #include "importer/operators/reductions.h"
 #include "importer/operators/shapes.h"
 
-#include <utility>
-
 namespace quench {
 namespace {
 
@@ -75,23 +73,20 @@ Tensor requantize(Graph &graph, const Quantized &x, const Quantization &y) {
 
 Quantized quantize_dynamically(Graph &graph, Tensor x) {
     // Long rows give both their extremes at once, so that x is fetched only once, and by all threads.
-    Tensor ends;
-    if (x.rank() > 1 && x.shape().back().typical() >= 128) {
-        Shape shape = x.shape();
-        shape.back() = 2;
-        ends = graph.map(shape, [&](std::vector<Dim> at) {
-            const Formula is_first = equal(Formula(std::exchange(at.back(), 0)), 0);
+    const Shape &shape = x.shape();
+    auto row = shape.end();
+    while (row != shape.begin() && element_count({row, shape.end()}).typical() < 128) --row;
+    Tensor ends = x;
+    if (element_count({shape.begin(), row}) != 1) {
+        ends = graph.map(joined({{shape.begin(), row}, {2}}), [&](const std::vector<Dim> &at) {
             const auto of_row = [&](Op op) {
-                return reduce(op, {x.shape().back()}, [&](const std::vector<Dim> &along) {
-                    std::vector<Dim> position = at;
-                    position.back() = along[0];
-                    return x(position);
-                });
+                return reduce(op, {row, shape.end()},
+                              [&](const auto &along) { return x(joined({{at.begin(), at.end() - 1}, along})); });
             };
-            return select(is_first, of_row(Op::minimum), of_row(Op::maximum));
+            return select(equal(Formula(at.back()), 0), of_row(Op::minimum), of_row(Op::maximum));
         });
     }
-    const auto extreme = [&](Op op) { return reduced(graph, op, ends ? ends : x, axis_range(0, x.rank())).scalar(); };
+    const auto extreme = [&](Op op) { return reduced(graph, op, ends, axis_range(0, ends.rank())).scalar(); };
     const Formula low = min(extreme(Op::minimum), 0), high = max(extreme(Op::maximum), 0), span = high - low;
     const Formula step = select(span < highest(Type::f32), span / 255, (high / 2 - low / 2) / 127.5);
     const Tensor scale = filled(graph, {}, select(equal(low, high), literal(Type::f32, 1), step));
