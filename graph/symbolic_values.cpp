@@ -1,4 +1,5 @@
 // Evaluates shape arithmetic: small tensors whose elements follow from constants and free dimensions.
+#include "graph/float_extents.h"
 #include "graph/rewrite.h"
 
 namespace quench {
@@ -37,6 +38,10 @@ private:
     Formula expand(const Formula &formula) {
         return rewrite(formula, [&](const Formula &part) {
             if (is_reduction(part->op)) return unroll(part);
+            if (part->op == Op::cast && is_float(part->operands[0].type()) &&
+                (part.type() == Type::s32 || part.type() == Type::s64)) {
+                if (const auto whole = truncated_extent(part->operands[0])) return dim_formula(part.type(), *whole);
+            }
             if (part->op != Op::load) return part;
             std::vector<Dim> at;
             for (const Formula &index : part->operands) {
