@@ -10,10 +10,26 @@
 #include <fstream>
 
 namespace quench {
+namespace {
+
+/// Halide's own reporter prints to stderr. Its warnings, such as that float16 is emulated, are nothing a user can mend.
+class SilentReporter final : public Halide::CompileTimeErrorReporter {
+public:
+    void warning(const char * /*message*/) override {}
+    /// Halide leaves out the place and the condition unless it is debugging, and many of its assertions say no more.
+    [[noreturn]] void error(const char *message) override {
+        throw InternalError(
+            fmt::format("Halide failed. Set HL_DEBUG_CODEGEN=1 to see where, and which condition.\n{}", message));
+    }
+};
+
+} // namespace
 
 KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
                            const std::string &symbol, const std::filesystem::path &object,
                            const ListingFiles &listings) try {
+    static SilentReporter reporter;
+    Halide::set_custom_compile_time_error_reporter(&reporter);
     const auto generator = KernelGenerator::of(spec, choice, target);
     Halide::Pipeline pipeline = static_cast<Halide::Internal::AbstractGenerator &>(*generator).build_pipeline();
     const auto prefetcher = choice.is_foreign() ? nullptr : weight_prefetcher(spec, choice.knobs, "operand1");
