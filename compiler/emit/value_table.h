@@ -9,8 +9,8 @@ namespace quench {
 
 class ValueTable {
 public:
-    /// A run keeps the values on its stack.
-    static constexpr int most_values = 4096;
+    /// A run keeps the values on its stack, 8 bytes each. DenseNet-121 with a free batch, height and width has 335.
+    static constexpr int most_values = 32768;
 
     /// `extents` are the symbols that a run finds, in the order that it does.
     ValueTable(const std::vector<Dim> &free_dims, const std::vector<Dim> &extents);
