@@ -16,7 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
-Form = Literal["qoperator", "qdq", "qdq-uint8", "dynamic"]
+Form = Literal["qoperator", "qoperator-int8", "qdq", "qdq-uint8", "dynamic"]
 
 
 class Network:
@@ -54,7 +54,7 @@ class Network:
 
 
 def quantize(network: Network, form: Form, samples: Sequence[Mapping[str, np.ndarray]], path: Path) -> None:
-    """Per-channel int8 weights over their full range. Activations are int8 in the form "qdq", otherwise uint8."""
+    """Per-channel int8 weights over their full range. Activations are uint8, but for "qdq" and "qoperator-int8"."""
     logging.getLogger().setLevel(logging.ERROR)  # the quantizer's advice to pre-process
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "float.onnx")
@@ -67,8 +67,8 @@ def quantize(network: Network, form: Form, samples: Sequence[Mapping[str, np.nda
             source,
             path,
             SimpleNamespace(get_next=lambda: next(remaining, None)),
-            quant_format=QuantFormat.QOperator if form == "qoperator" else QuantFormat.QDQ,
-            activation_type=QuantType.QInt8 if form == "qdq" else QuantType.QUInt8,
+            quant_format=QuantFormat.QOperator if form.startswith("qoperator") else QuantFormat.QDQ,
+            activation_type=QuantType.QInt8 if form in ("qdq", "qoperator-int8") else QuantType.QUInt8,
             weight_type=QuantType.QInt8,
             per_channel=True,
         )

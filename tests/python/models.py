@@ -30,8 +30,11 @@ def noise(*shape: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
-def classifier(path: Path, form: Form) -> Path:
-    """A stem, an inverted residual block, a concatenation and a dense layer, with a free batch."""
+def classifier(path: Path, form: Form, excited: bool = False) -> Path:
+    """A stem, an inverted residual block, a concatenation and a dense layer, with a free batch.
+
+    If `excited`, the block has a squeeze-and-excitation branch.
+    """
     net = Network("image", ["batch", 3, SIDE, SIDE])
 
     def weights(*shape: int) -> np.ndarray:
@@ -43,6 +46,9 @@ def classifier(path: Path, form: Form) -> Path:
     x = net.op("Relu", conv("image", 16, 3, 3, 3, stride=2))
     y = net.op("Relu", conv(x, 40, 16, 1, 1))
     y = net.op("Relu", conv(y, 40, 1, 3, 3, group=40))
+    if excited:
+        squeezed = net.op("Relu", conv(net.op("GlobalAveragePool", y), 8, 40, 1, 1))
+        y = net.op("Mul", y, net.op("Sigmoid", conv(squeezed, 40, 8, 1, 1)))
     x = net.op("Add", x, conv(y, 16, 40, 1, 1))
     x = net.op("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
     x = net.op("Concat", conv(x, 13, 16, 3, 3), conv(x, 8, 16, 1, 1), axis=1)

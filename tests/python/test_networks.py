@@ -37,5 +37,19 @@ def test_no_option_changes_a_bit(options: str, tmp_path: Path) -> None:
     verify(models.classifier(tmp_path / "model.onnx", "qoperator"), BATCHES, *options.split())
 
 
+@pytest.mark.parametrize("twins", [("qdq-uint8", "qoperator"), ("qdq", "qoperator-int8")])
+def test_a_qdq_model_runs_the_kernels_of_its_qoperator_twin(twins: tuple[Form, Form], tmp_path: Path) -> None:
+    def kernels(form: Form) -> list[str]:
+        model = models.classifier(tmp_path / f"{form}.onnx", form, excited=True)
+        report = call(QUENCH, "bench", model, "--dim", "batch=1", "--steps", "--json", "--seconds", 0.01)
+        return [step["kernel"] for step in json.loads(report.splitlines()[-1])["steps"]]
+
+    qdq, qoperator = map(kernels, twins)
+    assert qdq == qoperator
+    products = [kernel for kernel in qdq if any(kind in kernel for kind in ("conv", "depthwise", "matmul"))]
+    assert len(products) == 9
+    assert not [kernel for kernel in products if kernel.startswith("float")]
+
+
 def test_dynamic_quantization(tmp_path: Path) -> None:
     verify(models.perceptron(tmp_path / "model.onnx"), [(1, 16, 24), (3, 5, 24), (1, 1, 24)])
