@@ -2,6 +2,7 @@
 #include "importer/importer.h"
 
 #include "importer/element_type.h"
+#include "importer/float16_chains.h"
 #include "importer/float_nodes.h"
 #include "importer/functions.h"
 #include "importer/inputs.h"
@@ -129,7 +130,9 @@ private:
         else if (domain.empty())
             refuse("the model imports no opset of ONNX's own domain");
         method.schema = find_schema(domain, node.op_type(), method.opset);
-        if (domain.empty() && !method.schema) refuse("ONNX has no such operator in opset {}", method.opset);
+        if (domain.empty() && !method.schema && !(method.op && method.op->in_any_opset)) {
+            refuse("ONNX has no such operator in opset {}", method.opset);
+        }
         if (!method.op && !(method.schema && has_function_body(*method.schema))) {
             refuse("the operator{} is not supported", domain.empty() ? "" : fmt::format(", of domain '{}',", domain));
         }
@@ -210,13 +213,15 @@ private:
             model_.graph.origins = origins;
             return results;
         });
-        fusion_.lower(node, *method.op);
-        if (std::string reason = fusion_.why_float(node); !reason.empty()) {
-            const bool is_product = std::ranges::count(product_operators, proto.op_type()) > 0;
-            float_results_.emplace_back(
-                node.output(0).node(),
-                FloatNode{origins[0], (scope.call ? *scope.call : proto).op_type(), std::move(reason), is_product});
-        }
+        float16_.lower(node, method.schema, [&] {
+            fusion_.lower(node, *method.op);
+            if (std::string reason = fusion_.why_float(node); !reason.empty()) {
+                const bool is_product = std::ranges::count(product_operators, proto.op_type()) > 0;
+                float_results_.emplace_back(
+                    node.output(0).node(),
+                    FloatNode{origins[0], (scope.call ? *scope.call : proto).op_type(), std::move(reason), is_product});
+            }
+        });
 
         Values outputs(proto.output_size());
         for (int i = 0; i < proto.output_size(); i++) {
@@ -287,6 +292,7 @@ private:
     /// The bodies of the calls so far, which ProtoNodes and `initializers_` point into.
     std::deque<onnx::FunctionProto> expansions_;
     std::unordered_map<const onnx::TensorProto *, Value> initializers_;
+    Float16Chains float16_;
     QdqFusion fusion_;
     std::vector<std::pair<const Node *, FloatNode>> float_results_;
     Problems problems_;

@@ -48,6 +48,8 @@ public:
                                           std::optional<std::vector<int64_t>> fallback = {}) const = 0;
     virtual std::vector<float> reals(std::string_view attribute,
                                      std::optional<std::vector<float>> fallback = {}) const = 0;
+    /// Empty if the attribute is missing.
+    virtual std::vector<std::string> texts(std::string_view attribute) const = 0;
     virtual Array array(std::string_view attribute) const = 0;
     /// An attribute that holds a TensorProto.DataType.
     virtual Type type(std::string_view attribute, std::optional<Type> fallback = {}) const = 0;
@@ -61,6 +63,7 @@ struct Operator {
     void (*lower)(OnnxNode &);
     std::string_view notes = {};  ///< limits, for docs/operators.md
     std::string_view domain = {}; ///< empty for ONNX's own
+    bool in_any_opset = false;    ///< ONNX Runtime's tools write it into ONNX's domain, where it may have no schema
 };
 
 /// A file in operators/ registers its family with one of these at namespace scope.

@@ -131,6 +131,12 @@ std::vector<float> ProtoNode::reals(std::string_view attribute, std::optional<st
     return found ? std::vector<float>(found->floats().begin(), found->floats().end()) : fallback.value();
 }
 
+std::vector<std::string> ProtoNode::texts(std::string_view attribute) const {
+    const Attribute *found = typed_attribute(*proto_, attribute, Attribute::STRINGS, true);
+    if (!found) return {};
+    return {found->strings().begin(), found->strings().end()};
+}
+
 Array ProtoNode::array(std::string_view attribute) const {
     const Attribute *found = find_attribute(*proto_, attribute);
     if (found && found->type() == Attribute::SPARSE_TENSOR) return array_of(found->sparse_tensor(), model_->file);

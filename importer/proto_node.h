@@ -58,6 +58,7 @@ public:
                                   std::optional<std::vector<int64_t>> fallback = {}) const override;
     std::vector<float> reals(std::string_view attribute,
                              std::optional<std::vector<float>> fallback = {}) const override;
+    std::vector<std::string> texts(std::string_view attribute) const override;
     Array array(std::string_view attribute) const override;
     Type type(std::string_view attribute, std::optional<Type> fallback = {}) const override;
 

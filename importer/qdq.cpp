@@ -1,8 +1,10 @@
 #include "importer/qdq.h"
 
+#include "importer/operators/block_quantized.h"
 #include "importer/operators/operands.h"
 #include "importer/operators/quantized_inputs.h"
 #include "importer/operators/shapes.h"
+#include "importer/operators/windows.h"
 
 #include <algorithm>
 #include <utility>
@@ -53,6 +55,14 @@ std::pair<Formula, Formula> clamp_bounds(const OnnxNode &node) {
     return {bound(1, "min", lowest(Type::f32)), bound(2, "max", highest(Type::f32))};
 }
 
+/// The quantized pool has a formula of its own, so only a float AveragePool comes here.
+void refuse_ambiguous_average(OnnxNode &node) {
+    if (!node.integer("ceil_mode", 0) || !node.integer("count_include_pad", 0)) return;
+    if (!Sliding(node, node.input(0)).may_overhang_dilated()) return;
+    refuse("a dilated window overhangs the pads; ONNX does not say whether count_include_pad counts the overhang, and "
+           "its reference and ONNX Runtime disagree; expected explicit pads in place of ceil_mode");
+}
+
 bool has_positive_scale(const Quantization &per_tensor) { return per_tensor.scale.scalar().number() > 0; }
 
 bool is_plain_bytes(const Quantization &y) { return y.is_per_tensor() && is_byte(y.type()) && !y.narrow_bits; }
@@ -70,7 +80,9 @@ void QdqFusion::lower(ProtoNode &node, const Operator &op) {
         fuse_quantize(node);
     } else if (node.op_type() == "DequantizeLinear") {
         if (node.output(0).type() == Type::f32) dequantized_[node.output(0).node()] = dequantize_linear_operand(node);
+        dequantizers_.try_emplace(node.output(0).node(), node);
     } else if (op.domain.empty()) {
+        if (node.op_type() == "AveragePool" && !bytes_behind(node.input(0))) refuse_ambiguous_average(node);
         if (node.op_type() == "Concat") fuse_concat(node, op);
         if (is_one_of(node, {"Relu", "Clip"})) fuse_clamp(node);
         if (is_one_of(node, {"Sigmoid", "Softmax", "AveragePool", "GlobalAveragePool"})) fuse_unary(node);
@@ -156,6 +168,10 @@ void QdqFusion::lower_movement(ProtoNode &node, const Operator &op) {
         q && (q->is_per_tensor() ? !compares_elements(node) || has_positive_scale(*q) : node.op_type() == "Transpose");
     if (commutes) {
         move_dequantize_down(node, op, *q);
+        return;
+    }
+    if (const auto table = dequantizers_.find(x.node()); table != dequantizers_.end() && node.op_type() == "Gather") {
+        node.set_output(0, converted(node.graph(), gather_then_dequantize(node, table->second), x.type()));
         return;
     }
     op.lower(node);

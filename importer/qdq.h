@@ -56,6 +56,7 @@ private:
     Tensor integer_bias(Graph &graph, const QuantizedProduct &product, Tensor bias) const;
 
     std::unordered_map<const Node *, Quantized> dequantized_;
+    std::unordered_map<const Node *, ProtoNode> dequantizers_; ///< the DequantizeLinear nodes, by their outputs
     std::unordered_map<const Node *, Fusable> fusable_;
     std::unordered_set<const Node *> integer_products_; ///< their float results
 };

@@ -94,6 +94,11 @@ void check_input_types(const onnx::OpSchema &schema, const std::vector<Value> &i
     }
 }
 
+bool have_one_type(const onnx::OpSchema &schema, int input, int output) {
+    const Formal &formal = formal_at(schema.inputs(), input);
+    return formal.GetIsHomogeneous() && formal.GetTypeStr() == formal_at(schema.outputs(), output).GetTypeStr();
+}
+
 int inherited_narrow_bits(const onnx::OpSchema &schema, const std::vector<Value> &inputs, int output) {
     const Formal &result = formal_at(schema.outputs(), output);
     for (size_t i = 0; i < inputs.size(); i++) {

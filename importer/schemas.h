@@ -19,6 +19,8 @@ const onnx::OpSchema *find_schema(const std::string &domain, const std::string &
 void check_signature(const onnx::OpSchema &schema, const onnx::NodeProto &node);
 void check_input_types(const onnx::OpSchema &schema, const std::vector<Value> &inputs);
 
+/// Whether the schema gives an input and an output the same type.
+bool have_one_type(const onnx::OpSchema &schema, int input, int output);
 /// The narrow bits that an output inherits from an input of the same type.
 int inherited_narrow_bits(const onnx::OpSchema &schema, const std::vector<Value> &inputs, int output);
 

@@ -16,11 +16,7 @@ namespace {
 class SilentReporter final : public Halide::CompileTimeErrorReporter {
 public:
     void warning(const char * /*message*/) override {}
-    /// Halide leaves out the place and the condition unless it is debugging, and many of its assertions say no more.
-    [[noreturn]] void error(const char *message) override {
-        throw InternalError(
-            fmt::format("Halide failed. Set HL_DEBUG_CODEGEN=1 to see where, and which condition.\n{}", message));
-    }
+    [[noreturn]] void error(const char *message) override { throw Halide::CompileError(message); }
 };
 
 } // namespace
@@ -61,7 +57,9 @@ KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, c
     return {kernel.shared_scratch, kernel.worker_scratch};
 } catch (const Halide::Error &error) { // not a std::exception
     if (choice.is_foreign()) refuse("Halide rejects the schedule: {}", error.what());
-    throw InternalError(error.what());
+    // Halide leaves out the place and the condition unless it is debugging, and many of its assertions say no more.
+    throw InternalError(
+        fmt::format("Halide failed. Set HL_DEBUG_CODEGEN=1 to see where, and which condition.\n{}", error.what()));
 }
 
 } // namespace quench

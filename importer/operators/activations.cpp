@@ -7,8 +7,6 @@
 namespace quench {
 namespace {
 
-Formula sigmoid(const Formula &x) { return 1 / (1 + exp_of(-x)); }
-Formula hard_sigmoid(const Formula &x, float alpha, float beta) { return min(1, max(0, x * alpha + beta)); }
 Formula softplus(const Formula &x) { return max(0, x) + log1p_of(exp_of(-abs_of(x))); }
 Formula elu(const Formula &x, float alpha) { return select(x < 0, alpha * (exp_of(x) - 1), x); }
 Formula gelu(const Formula &x) { return x * 0.5 * (1 + apply(Op::erf, {x * (1 / std::numbers::sqrt2)})); }

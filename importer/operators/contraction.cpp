@@ -1,6 +1,6 @@
 #include "importer/operators/contraction.h"
 
-#include "importer/operators/shapes.h"
+#include "importer/operators/operands.h"
 #include "importer/operators/windows.h"
 
 #include <fmt/ranges.h>
@@ -58,15 +58,10 @@ std::vector<int64_t> kernel_of(const OnnxNode &node, Tensor x, Tensor w) {
     return *kernel;
 }
 
-int64_t group_count(const OnnxNode &node) {
-    const int64_t groups = node.integer("group", 1);
-    if (groups < 1 || groups > max_elements) refuse("group is {}, expected 1 to {}", groups, max_elements);
-    return groups;
-}
+int64_t group_count(const OnnxNode &node) { return positive_attribute(node, "group", 1); }
 
 Tensor channel_bias(Graph &graph, Tensor bias, const Dim &channels) {
-    require_same_shape(graph, bias.shape(), {channels}, "the bias");
-    return with_extents(graph, bias, {channels});
+    return shaped(graph, bias, {channels}, "the bias");
 }
 
 void require_broadcasts_to(Graph &graph, Tensor x, const Shape &shape, std::string_view role) {
@@ -146,6 +141,13 @@ Tensor contract(Graph &graph, const Contraction &contraction, const Finish &fini
             ? graph.product(contraction.shape, contraction.product, finish)
             : graph.map(contraction.shape, [&](const auto &at) { return finish(plain_sum(contraction, at), at); });
     return reshape(graph, result, contraction.result_shape);
+}
+
+Tensor matmul(Graph &graph, Tensor a, Tensor b, Tensor bias) {
+    const Contraction contraction = matrix_product(graph, a, b);
+    if (bias) bias = channel_bias(graph, converted(graph, bias, a.type()), contraction.channels());
+    return contract(graph, contraction,
+                    [&](const Formula &sum, const auto &at) { return bias ? sum + bias(Shape{at.back()}) : sum; });
 }
 
 } // namespace quench

@@ -36,5 +36,7 @@ using Finish = std::function<Formula(const Formula &sum, const std::vector<Dim> 
 
 /// The finished sums, in `result_shape`. The types are a Product's or, for a matrix product, any one type.
 Tensor contract(Graph &graph, const Contraction &contraction, const Finish &finish);
+/// As numpy.matmul, of operands of one type, plus an optional bias for each column.
+Tensor matmul(Graph &graph, Tensor a, Tensor b, Tensor bias = {});
 
 } // namespace quench

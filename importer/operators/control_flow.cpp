@@ -56,10 +56,23 @@ void set_outputs(OnnxNode &node, const Tensors &outputs) {
     for (int i = 0; i < node.output_count(); i++) node.set_output(i, outputs[i]);
 }
 
+/// Keeps the extents that were found after `start` within their bounds unless `runs`, so that they fail no run.
+void excuse_extents(Graph &graph, Tensor start, const Formula &runs) {
+    for (Node *node : graph.live_nodes()) {
+        auto *extent = std::get_if<Extent>(&node->definition);
+        if (!extent || node->id < start->id) continue;
+        const Formula count = extent->count.scalar();
+        extent->count = filled(graph, {}, select(runs, count, clamp(count, 0, cast(Type::s32, extent->bound))));
+    }
+}
+
 void lower_if(OnnxNode &node) {
     const Tensor flag = flag_of(node.graph(), node.input(0));
     const auto branch = [&](bool side, const Formula &runs) {
-        return lower_body_if(runs, node, side ? "then_branch" : "else_branch", {}, node.output_count());
+        const Tensor start = filled(node.graph(), {}, runs);
+        Tensors outputs = lower_body_if(runs, node, side ? "then_branch" : "else_branch", {}, node.output_count());
+        if (!runs.number()) excuse_extents(node.graph(), start, runs);
+        return outputs;
     };
     if (const std::optional<bool> side = known_value(flag))
         return set_outputs(node, branch(*side, literal(Type::boolean, true)));
@@ -265,7 +278,9 @@ void lower_scan(OnnxNode &node) {
 const OperatorFamily
     family("Control flow",
            {
-               {"If", lower_if, "If the data decide, both branches are computed and must give the same shapes"},
+               {"If", lower_if,
+                "If the data decide, both branches are computed. They must give the same shapes, and the free "
+                "dimensions must suit both"},
                {"Loop", lower_loop,
                 "Unrolled up to 1024 iterations. With more, or a count that follows from free dimensions, it may not "
                 "end early and each carried value must grow by a fixed step"},

@@ -134,10 +134,7 @@ void lower_conv_transpose(OnnxNode &node) {
     }));
 }
 
-void lower_matmul(OnnxNode &node) {
-    Graph &graph = node.graph();
-    set_result(node, contract(graph, matrix_product(graph, operand(node, 0), operand(node, 1)), unchanged));
-}
+void lower_matmul(OnnxNode &node) { set_result(node, matmul(node.graph(), operand(node, 0), operand(node, 1))); }
 
 void lower_gemm(OnnxNode &node) {
     const Contraction gemm = gemm_product(node, operand(node, 0), operand(node, 1));

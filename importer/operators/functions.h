@@ -12,6 +12,8 @@ inline Formula tanh_of(const Formula &x) { return apply(Op::tanh, {x}); }
 inline Formula floor_of(const Formula &x) { return apply(Op::floor, {x}); }
 inline Formula ceil_of(const Formula &x) { return apply(Op::ceil, {x}); }
 inline Formula zero_like(const Formula &x) { return literal(x.type(), 0); }
+inline Formula sigmoid(const Formula &x) { return 1 / (1 + exp_of(-x)); }
+inline Formula hard_sigmoid(const Formula &x, float alpha, float beta) { return min(1, max(0, x * alpha + beta)); }
 
 /// log(1 + x), accurate near 0.
 Formula log1p_of(const Formula &x);

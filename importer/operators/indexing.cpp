@@ -1,4 +1,6 @@
 // Operators that read or write at positions given by a tensor.
+#include "importer/operators/indexing.h"
+
 #include "importer/operators/operands.h"
 #include "importer/operators/reductions.h"
 #include "importer/operators/routines.h"
@@ -7,9 +9,6 @@
 
 namespace quench {
 namespace {
-
-/// The positions in [0, extent) that indices name. Negative ones count from the end.
-using Positions = std::function<Formula(const std::vector<Dim> &)>;
 
 /// For indices that follow from constants and shapes. A progression becomes a Dim, which needs no table.
 Positions known_positions(Graph &graph, const Shape &shape, std::vector<Dim> indices, const Dim &extent) {
@@ -32,34 +31,9 @@ Positions known_positions(Graph &graph, const Shape &shape, std::vector<Dim> ind
     return {};
 }
 
-/// A run fails if an index is out of range; until it does, that index is clamped.
-Positions positions_of(Graph &graph, Tensor indices, const Dim &extent) {
-    const Dim count = element_count(indices.shape());
-    if (count == 0) return [](const std::vector<Dim> &) { return Formula(Dim(0)); };
-    const std::optional<std::vector<Dim>> known = indices.dims();
-    const Tensor wide = converted(graph, indices, Type::s64);
-    if (known) {
-        if (Positions progression = known_positions(graph, indices.shape(), *known, extent)) return progression;
-    } else {
-        graph.require_at_most(min(count, 1), extent, "there are indices into an empty axis");
-        graph.check(all_true(graph, elementwise(graph, wide, [&](const Formula &index) {
-                                 return (index >= Formula(-extent)) & (index < Formula(extent));
-                             })));
-    }
-    return elementwise(graph, wide, [&](const Formula &index) {
-        return cast(Type::s32, clamp(select(index < 0, index + extent, index), 0, Formula(extent - 1)));
-    });
-}
-
 void lower_gather(OnnxNode &node) {
-    const Tensor x = node.input(0), indices = node.input(1);
-    const int axis = resolve_axis(node.integer("axis", 0), x.rank()), end = axis + indices.rank();
-    const Positions positions = positions_of(node.graph(), indices, x.shape()[axis]);
-    const Shape shape = joined({part_of(x.shape(), 0, axis), indices.shape(), part_of(x.shape(), axis + 1, x.rank())});
-    node.set_output(0, node.graph().map(shape, [&](const std::vector<Dim> &at) {
-        const std::vector<Dim> source = joined({part_of(at, 0, axis), {0}, part_of(at, end, int(at.size()))});
-        return element_along(x, source, axis, positions(part_of(at, axis, end)));
-    }));
+    const Tensor x = node.input(0);
+    node.set_output(0, gather(node.graph(), x.shape(), node.input(1), node.integer("axis", 0), x));
 }
 
 /// The element of the data that each index of GatherElements or ScatterElements names.
@@ -133,38 +107,14 @@ void lower_gather_nd(OnnxNode &node) {
     }));
 }
 
-/// Writes input 2 into a copy of input 0: for each position in `shape`, a slice at the leading indices `target`.
-void scatter(OnnxNode &node, const Shape &shape, const Shape &slice_shape,
-             const std::function<Indices(const std::vector<Dim> &)> &target) {
-    Graph &graph = node.graph();
-    const Tensor x = node.input(0), updates = node.input(2);
-    require_same_shape(graph, updates.shape(), joined({shape, slice_shape}), "updates");
-    const std::vector<std::string_view> reductions = {"none", "add", "mul", "max", "min"};
-    const int64_t reduction =
-        std::ranges::find(reductions, choice_attribute(node, "reduction", reductions)) - reductions.begin();
-    if (x.type() == Type::u64 && reduction > 2)
-        refuse("max and min of uint64 are not supported, expected another type");
-    const Tensor slices = graph.map(shape, [&](const std::vector<Dim> &at) {
-        const Indices indices = target(at);
-        Formula flat = literal(Type::s32, 0);
-        for (size_t axis = 0; axis < indices.size(); axis++) {
-            flat = flat * cast(Type::s32, x.shape()[axis]) + cast(Type::s32, indices[axis]);
-        }
-        return flat;
-    });
-    const Type type = reduction == 0 ? x.type() : routine_type(x.type());
-    const Routine routine = {"scatter",
-                             {converted(graph, x, type), slices, converted(graph, updates, type)},
-                             {element_count(x.shape()), element_count(shape), element_count(slice_shape), size_of(type),
-                              reduction, routine_type_code(type)}};
-    node.set_output(0, converted(graph, graph.routine(type, x.shape(), routine), x.type()));
+void lower_scatter_elements(OnnxNode &node) {
+    node.set_output(0, scatter(node, node.input(0), node.input(2), node.input(1).shape(), {}, element_targets(node)));
 }
-
-void lower_scatter_elements(OnnxNode &node) { scatter(node, node.input(1).shape(), {}, element_targets(node)); }
 
 void lower_scatter_nd(OnnxNode &node) {
     const Tuples tuples(node);
-    scatter(node, tuples.shape, tuples.slice_shape, [&](const std::vector<Dim> &at) { return tuples.target(at); });
+    const auto target = [&](const std::vector<Dim> &at) { return tuples.target(at); };
+    node.set_output(0, scatter(node, node.input(0), node.input(2), tuples.shape, tuples.slice_shape, target));
 }
 
 void lower_tensor_scatter(OnnxNode &node) {
@@ -221,4 +171,61 @@ const OperatorFamily family("Gathering and scattering",
                             });
 
 } // namespace
+
+Positions positions_of(Graph &graph, Tensor indices, const Dim &extent) {
+    const Dim count = element_count(indices.shape());
+    if (count == 0) return [](const std::vector<Dim> &) { return Formula(Dim(0)); };
+    const std::optional<std::vector<Dim>> known = indices.dims();
+    const Tensor wide = converted(graph, indices, Type::s64);
+    if (known) {
+        if (Positions progression = known_positions(graph, indices.shape(), *known, extent)) return progression;
+    } else {
+        graph.require_at_most(min(count, 1), extent, "there are indices into an empty axis");
+        graph.check(all_true(graph, elementwise(graph, wide, [&](const Formula &index) {
+                                 return (index >= Formula(-extent)) & (index < Formula(extent));
+                             })));
+    }
+    return elementwise(graph, wide, [&](const Formula &index) {
+        return cast(Type::s32, clamp(select(index < 0, index + extent, index), 0, Formula(extent - 1)));
+    });
+}
+
+Tensor gather(Graph &graph, const Shape &table, Tensor indices, int64_t along,
+              const std::function<Formula(const Indices &)> &element) {
+    const int rank = int(table.size()), axis = resolve_axis(along, rank), end = axis + indices.rank();
+    const Positions positions = positions_of(graph, indices, table[axis]);
+    const Shape shape = joined({part_of(table, 0, axis), indices.shape(), part_of(table, axis + 1, rank)});
+    return graph.map(shape, [&](const std::vector<Dim> &at) {
+        Indices source(at.begin(), at.begin() + axis);
+        source.push_back(positions(part_of(at, axis, end)));
+        source.insert(source.end(), at.begin() + end, at.end());
+        return element(source);
+    });
+}
+
+Tensor scatter(OnnxNode &node, Tensor x, Tensor updates, const Shape &shape, const Shape &slice_shape,
+               const std::function<Indices(const std::vector<Dim> &)> &target) {
+    Graph &graph = node.graph();
+    require_same_shape(graph, updates.shape(), joined({shape, slice_shape}), "updates");
+    const std::vector<std::string_view> reductions = {"none", "add", "mul", "max", "min"};
+    const int64_t reduction =
+        std::ranges::find(reductions, choice_attribute(node, "reduction", reductions)) - reductions.begin();
+    if (x.type() == Type::u64 && reduction > 2)
+        refuse("max and min of uint64 are not supported, expected another type");
+    const Tensor slices = graph.map(shape, [&](const std::vector<Dim> &at) {
+        const Indices indices = target(at);
+        Formula flat = literal(Type::s32, 0);
+        for (size_t axis = 0; axis < indices.size(); axis++) {
+            flat = flat * cast(Type::s32, x.shape()[axis]) + cast(Type::s32, indices[axis]);
+        }
+        return flat;
+    });
+    const Type type = reduction == 0 ? x.type() : routine_type(x.type());
+    const Routine routine = {"scatter",
+                             {converted(graph, x, type), slices, converted(graph, updates, type)},
+                             {element_count(x.shape()), element_count(shape), element_count(slice_shape), size_of(type),
+                              reduction, routine_type_code(type)}};
+    return converted(graph, graph.routine(type, x.shape(), routine), x.type());
+}
+
 } // namespace quench

@@ -1,4 +1,6 @@
 // Normalizations, and Softmax with its kin.
+#include "importer/operators/normalizations.h"
+
 #include "importer/operators/functions.h"
 #include "importer/operators/operands.h"
 #include "importer/operators/reductions.h"
@@ -7,11 +9,6 @@ namespace quench {
 namespace {
 
 using Operands = std::vector<Formula>;
-
-Tensor working_input(OnnxNode &node, int i) {
-    const Tensor x = float_input(node, i);
-    return converted(node.graph(), x, working_type(x.type()));
-}
 
 /// Sets output `i`, if it is wanted, in the type of input `like`.
 void set_output_like(OnnxNode &node, int i, Tensor y, int like = 0) {
@@ -127,9 +124,14 @@ void lower_layer_normalization(OnnxNode &node) {
     if (node.wants_output(2)) node.set_output(2, converted(graph, layer.inverse_deviation, stash));
 }
 
+/// The input plus the skip connection and the bias.
+Tensor skip_sum(OnnxNode &node, int bias_input) {
+    return combine_with_input(node, Op::add, combine_with_input(node, Op::add, working_input(node, 0), 1), bias_input);
+}
+
 void lower_skip_layer_normalization(OnnxNode &node) {
     Graph &graph = node.graph();
-    const Tensor x = combine_with_input(node, Op::add, combine_with_input(node, Op::add, working_input(node, 0), 1), 4);
+    const Tensor x = skip_sum(node, 4);
     const Standardized layer = standardized(graph, x, trailing_axes(node, x, -1), node.real("epsilon", 1e-12F));
     set_output_like(node, 0, combine_with_input(node, Op::add, combine_with_input(node, Op::multiply, layer.y, 2), 3));
     if (node.wants_output(1)) node.set_output(1, converted(graph, layer.mean, Type::f32));
@@ -137,12 +139,22 @@ void lower_skip_layer_normalization(OnnxNode &node) {
     set_output_like(node, 3, x);
 }
 
-void lower_rms_normalization(OnnxNode &node) {
+/// `x` over its root mean square, times input `scale_input`.
+Tensor rms_normalized(OnnxNode &node, Tensor x, int scale_input, float default_epsilon) {
     Graph &graph = node.graph();
-    const Tensor x = working_input(node, 0);
     const Tensor mean_square = mean_along(graph, squared(graph, x), trailing_axes(node, x, -1));
-    const Tensor y = combine(graph, Op::multiply, x, inverse_root(graph, mean_square, node.real("epsilon", 1e-5F)));
-    set_output_like(node, 0, combine_with_input(node, Op::multiply, y, 1), 1);
+    const Tensor inverse = inverse_root(graph, mean_square, node.real("epsilon", default_epsilon));
+    return combine_with_input(node, Op::multiply, combine(graph, Op::multiply, x, inverse), scale_input);
+}
+
+void lower_rms_normalization(OnnxNode &node) {
+    set_output_like(node, 0, rms_normalized(node, working_input(node, 0), 1, 1e-5F), 1);
+}
+
+void lower_skip_rms_normalization(OnnxNode &node) {
+    const Tensor x = skip_sum(node, 3);
+    set_output_like(node, 0, rms_normalized(node, x, 2, 1e-12F));
+    set_output_like(node, 3, x);
 }
 
 void lower_lp_normalization(OnnxNode &node) {
@@ -162,8 +174,7 @@ void lower_lrn(OnnxNode &node) {
     Graph &graph = node.graph();
     const Tensor x = working_input(node, 0);
     require_rank_at_least(x, 2, "the input");
-    const int64_t size = node.integer("size");
-    if (size < 1 || size > max_elements) refuse("size is {}, expected 1 to {}", size, max_elements);
+    const int64_t size = positive_attribute(node, "size");
     const float alpha = node.real("alpha", 1e-4F) / float(size), beta = node.real("beta", 0.75F);
     const Tensor squares = pad_axis(graph, squared(graph, x), 1, (size - 1) / 2, size / 2, literal(x.type(), 0));
     set_output_like(node, 0, graph.map(x.shape(), [&](const std::vector<Dim> &at) {
@@ -183,12 +194,7 @@ Tensor less_maximum(Graph &graph, Tensor x, const std::vector<int> &axes) {
 }
 
 void lower_softmax(OnnxNode &node) {
-    Graph &graph = node.graph();
-    const std::vector<int> axes = softmax_axes(node, node.input(0));
-    const Tensor powers = elementwise(graph, less_maximum(graph, working_input(node, 0), axes), exp_of);
-    const Tensor sum = reduced(graph, Op::sum, powers, axes);
-    const Tensor scale = elementwise(graph, sum, [](const Formula &total) { return 1 / total; });
-    set_output_like(node, 0, combine(graph, Op::multiply, powers, scale));
+    set_output_like(node, 0, softmax(node.graph(), working_input(node, 0), softmax_axes(node, node.input(0))));
 }
 
 void lower_log_softmax(OnnxNode &node) {
@@ -220,20 +226,35 @@ void lower_hardmax(OnnxNode &node) {
     node.set_output(0, reshape(graph, y, x.shape()));
 }
 
-const OperatorFamily family("Normalizations",
-                            {
-                                {"BatchNormalization", lower_batch_normalization},
-                                {"GroupNormalization", lower_group_normalization},
-                                {"Hardmax", lower_hardmax},
-                                {"InstanceNormalization", lower_instance_normalization},
-                                {"LayerNormalization", lower_layer_normalization},
-                                {"LogSoftmax", lower_log_softmax},
-                                {"LpNormalization", lower_lp_normalization},
-                                {"LRN", lower_lrn},
-                                {"RMSNormalization", lower_rms_normalization},
-                                {"Softmax", lower_softmax},
-                                {"SkipLayerNormalization", lower_skip_layer_normalization, {}, "com.microsoft"},
-                            });
+const OperatorFamily family(
+    "Normalizations",
+    {
+        {"BatchNormalization", lower_batch_normalization},
+        {"GroupNormalization", lower_group_normalization},
+        {"Hardmax", lower_hardmax},
+        {"InstanceNormalization", lower_instance_normalization},
+        {"LayerNormalization", lower_layer_normalization, "Also before opset 17", {}, true},
+        {"LogSoftmax", lower_log_softmax},
+        {"LpNormalization", lower_lp_normalization},
+        {"LRN", lower_lrn},
+        {"RMSNormalization", lower_rms_normalization},
+        {"Softmax", lower_softmax},
+        {"SimplifiedLayerNormalization", lower_rms_normalization, "ONNX Runtime's name for RMSNormalization", {}, true},
+        {"SkipSimplifiedLayerNormalization", lower_skip_rms_normalization, {}, "com.microsoft"},
+        {"SkipLayerNormalization", lower_skip_layer_normalization, {}, "com.microsoft"},
+    });
 
 } // namespace
+
+Tensor softmax(Graph &graph, Tensor x, const std::vector<int> &axes) {
+    const Tensor powers = elementwise(graph, less_maximum(graph, x, axes), exp_of);
+    const Tensor sum = reduced(graph, Op::sum, powers, axes);
+    const Tensor scale = elementwise(graph, sum, [](const Formula &total) { return 1 / total; });
+    return combine(graph, Op::multiply, powers, scale);
+}
+
+Tensor standardized_rows(Graph &graph, Tensor x, float epsilon) {
+    return standardized(graph, x, {x.rank() - 1}, epsilon).y;
+}
+
 } // namespace quench

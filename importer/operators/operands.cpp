@@ -20,6 +20,10 @@ void require_type(Tensor x, Type type, std::string_view role) {
     if (x.type() != type) refuse("{} has type {}, expected {}", role, name_of(x.type()), name_of(type));
 }
 
+void require_rank(Tensor x, int rank, std::string_view role) {
+    if (x.rank() != rank) refuse("{} has shape {}, expected rank {}", role, text_of(x.shape()), rank);
+}
+
 void require_rank_at_least(Tensor x, int rank, std::string_view role) {
     if (x.rank() < rank) refuse("{} has shape {}, expected rank {} or more", role, text_of(x.shape()), rank);
 }
@@ -70,6 +74,22 @@ std::string choice_attribute(const OnnxNode &node, std::string_view name,
 Tensor converted(Graph &graph, Tensor x, Type type) {
     if (x.type() == type) return x;
     return elementwise(graph, x, [&](const Formula &value) { return cast(type, value); });
+}
+
+Tensor working_input(OnnxNode &node, int i) {
+    const Tensor x = float_input(node, i);
+    return converted(node.graph(), x, working_type(x.type()));
+}
+
+int64_t positive_attribute(const OnnxNode &node, std::string_view name, std::optional<int64_t> fallback) {
+    const int64_t value = node.integer(name, fallback);
+    if (value < 1 || value > max_elements) refuse("{} is {}, expected 1 to {}", name, value, max_elements);
+    return value;
+}
+
+Tensor shaped(Graph &graph, Tensor x, const Shape &shape, std::string_view role) {
+    require_same_shape(graph, x.shape(), shape, role);
+    return with_extents(graph, x, shape);
 }
 
 void lower_unary(OnnxNode &node, const std::function<Formula(const Formula &)> &function) {

@@ -9,6 +9,7 @@ Tensor float_input(const OnnxNode &node, int i);
 void require_type(Tensor x, Type type, std::string_view role);
 
 std::vector<Tensor> all_inputs(const OnnxNode &node);
+void require_rank(Tensor x, int rank, std::string_view role);
 void require_rank_at_least(Tensor x, int rank, std::string_view role);
 
 /// The only element of `x`.
@@ -26,10 +27,17 @@ std::vector<Dim> dims_argument(const OnnxNode &node, int i, std::string_view nam
 /// A string attribute that must be one of `choices`. The first is the default.
 std::string choice_attribute(const OnnxNode &node, std::string_view name, const std::vector<std::string_view> &choices);
 
-/// Chains of float16 arithmetic are done in float32 and rounded once.
+/// Float16 arithmetic is done in float32.
 inline Type working_type(Type type) { return type == Type::f16 ? Type::f32 : type; }
 inline Formula widened(const Formula &x) { return cast(working_type(x.type()), x); }
 Tensor converted(Graph &graph, Tensor x, Type type);
+
+/// A float input in its working type.
+Tensor working_input(OnnxNode &node, int i);
+/// An integer attribute from 1 to `max_elements`.
+int64_t positive_attribute(const OnnxNode &node, std::string_view name, std::optional<int64_t> fallback = {});
+/// `x` under the extents of `shape`, which it is required to have.
+Tensor shaped(Graph &graph, Tensor x, const Shape &shape, std::string_view role);
 
 /// The lowering of a function of one element, which sees it in its working type.
 void lower_unary(OnnxNode &node, const std::function<Formula(const Formula &)> &function);

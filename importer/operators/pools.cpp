@@ -1,5 +1,6 @@
 // MaxPool, of floats or bytes, and the float pools.
 #include "importer/operators/functions.h"
+#include "importer/operators/indexing.h"
 #include "importer/operators/operands.h"
 #include "importer/operators/quantization.h"
 #include "importer/operators/reductions.h"
@@ -38,9 +39,9 @@ Tensor max_pool_indices(OnnxNode &node, Tensor x, const Sliding &sliding, Tensor
     });
 }
 
-void lower_max_pool(OnnxNode &node) {
+Tensor max_pool(OnnxNode &node, Tensor input) {
     Graph &graph = node.graph();
-    const Tensor x = unsigned_form(graph, node.input(0));
+    const Tensor x = unsigned_form(graph, input);
     const Sliding sliding(node, x);
     // Without dilation, the element nearest to a tap outside the input is in the window anyway.
     const bool is_dilated = std::ranges::any_of(sliding.windows(), [](const Window &w) { return w.dilation > 1; });
@@ -50,8 +51,46 @@ void lower_max_pool(OnnxNode &node) {
             return is_dilated ? sliding.if_inside(at, tap, value, lowest(x.type())) : value;
         });
     });
-    node.set_output(0, from_unsigned_form(graph, node.input(0).type(), maxima));
     if (node.wants_output(1)) node.set_output(1, max_pool_indices(node, x, sliding, maxima));
+    return from_unsigned_form(graph, input.type(), maxima);
+}
+
+void lower_max_pool(OnnxNode &node) { node.set_output(0, max_pool(node, node.input(0))); }
+
+void lower_nhwc_max_pool(OnnxNode &node) {
+    const Tensor x = node.input(0);
+    require_rank_at_least(x, 3, "the input");
+    if (!is_byte(x.type())) refuse("the input is {}, expected uint8 or int8", name_of(x.type()));
+    const Tensor maxima = max_pool(node, move_axis(node.graph(), x, x.rank() - 1, 1));
+    node.set_output(0, move_axis(node.graph(), maxima, 1, x.rank() - 1));
+}
+
+Shape unpooled_shape(OnnxNode &node) {
+    Shape shape = node.input(0).shape();
+    const size_t count = spatial_extents(node.input(0)).size();
+    if (node.optional_input(2)) {
+        const Shape given = node.dims_input(2, "output_shape");
+        if (given.size() != shape.size()) refuse("output_shape has {} values, expected {}", given.size(), shape.size());
+        return given;
+    }
+    const std::vector<Window> windows = read_windows(node, window_attribute(node, "kernel_shape", count, 1, 1));
+    const std::vector<int64_t> pads = window_attribute(node, "pads", 2 * count, 0, 0);
+    for (size_t i = 0; i < count; i++) {
+        shape[i + 2] = (shape[i + 2] - 1) * windows[i].stride + windows[i].taps - pads[i] - pads[count + i];
+    }
+    return shape;
+}
+
+void lower_max_unpool(OnnxNode &node) {
+    Graph &graph = node.graph();
+    const Tensor x = node.input(0), indices = node.input(1);
+    const Shape shape = unpooled_shape(node);
+    require_valid_shape(graph, shape, "cannot unpool to " + text_of(shape));
+    require_same_shape(graph, indices.shape(), x.shape(), "I");
+    const Positions positions = positions_of(graph, indices, element_count(shape));
+    const Tensor zeros = filled(graph, {element_count(shape)}, literal(x.type(), 0));
+    const Tensor y = scatter(node, zeros, x, x.shape(), {}, [&](const auto &at) { return Indices{positions(at)}; });
+    node.set_output(0, reshape(graph, y, shape));
 }
 
 void lower_global_max_pool(OnnxNode &node) {
@@ -106,8 +145,15 @@ void lower_global_lp_pool(OnnxNode &node) { set_norms(node, nullptr); }
 
 constexpr std::string_view pool_notes = "Pads must be smaller than the window";
 
-const OperatorFamily family("Pools", {{"MaxPool", lower_max_pool, pool_notes},
-                                      {"AveragePool", lower_average_pool, pool_notes},
+const OperatorFamily family("Pools", {{"MaxPool", lower_max_pool,
+                                       "Pads must be smaller than the window. A dilated window that meets only padding "
+                                       "gives the lowest value: -inf for floats"},
+                                      {"NhwcMaxPool", lower_nhwc_max_pool, "As MaxPool", "com.microsoft"},
+                                      {"MaxUnpool", lower_max_unpool,
+                                       "Indices count through the output, also where `output_shape` is given"},
+                                      {"AveragePool", lower_average_pool,
+                                       "Pads must be smaller than the window. With `count_include_pad` and dilations, "
+                                       "a window of floats may not overhang the pads"},
                                       {"LpPool", lower_lp_pool, pool_notes},
                                       {"GlobalMaxPool", lower_global_max_pool},
                                       {"GlobalAveragePool", lower_global_average_pool},

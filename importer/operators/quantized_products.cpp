@@ -121,7 +121,8 @@ const OperatorFamily family("Quantized convolutions and matrix products",
                              {"QLinearMatMul", lower_qlinear_matmul, matmul_notes},
                              {"MatMulInteger", lower_matmul_integer, matmul_notes},
                              {"QGemm", lower_qgemm, "Weight parameters per tensor or column", microsoft},
-                             {"MatMulIntegerToFloat", lower_matmul_integer_to_float, "float32 only", microsoft},
+                             {"MatMulIntegerToFloat", lower_matmul_integer_to_float,
+                              "float32 only. One scale may be per column, but not both", microsoft},
                              {"DynamicQuantizeMatMul", lower_dynamic_quantize_matmul, "", microsoft}});
 
 } // namespace

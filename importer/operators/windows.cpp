@@ -157,6 +157,14 @@ Tensor Sliding::tap_counts(Graph &graph, bool with_pads) const {
     });
 }
 
+bool Sliding::may_overhang_dilated() const {
+    const auto is_dilated = [](const Axis &axis) { return span_of(axis.window) > axis.window.taps; };
+    const auto may_overhang = [](const Axis &axis) {
+        return !provably_at_most(axis.position(axis.output - 1, axis.window.taps - 1), axis.input + axis.pad_after - 1);
+    };
+    return std::ranges::any_of(axes_, is_dilated) && std::ranges::any_of(axes_, may_overhang);
+}
+
 Formula Sliding::is_global() const {
     Formula global = literal(Type::boolean, true);
     for (const Axis &axis : axes_) {

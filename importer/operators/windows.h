@@ -40,6 +40,8 @@ public:
     /// For each output position, as float32 of shape [1, 1, spatial...] or []: how many taps lie inside the input
     /// or, if `with_pads`, inside it and its padding.
     Tensor tap_counts(Graph &graph, bool with_pads) const;
+    /// Whether ceil_mode may take a tap of a dilated window beyond the padding.
+    bool may_overhang_dilated() const;
     /// Whether there is no padding and the kernel is the whole input.
     Formula is_global() const;
 

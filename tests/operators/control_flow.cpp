@@ -40,6 +40,20 @@ TEST_CASE("a loop whose trip count is a free dimension is solved") {
     CHECK(cases.refusal({x, {Type::s64, {}, {-1}}}) == doctest::Contains("out of range"));
 }
 
+TEST_CASE("a K that is out of range fails a run only in the branch that is taken") {
+    const Values x = {Type::f32, {3}, {1, 5, 2}}, too_many = {Type::s64, {1}, {4}};
+    double expected = 0;
+    Cases cases("float[3] x, int64[1] k, bool flag");
+    cases.add(R"(If(flag) <then_branch = a () => (p) { top, places = TopK(x, k) p = ReduceSum(top) },
+                           else_branch = b () => (q) { q = ReduceMin(x) }>)",
+              [&] { return Values{Type::f32, {1}, {expected}}; });
+    expected = 7;
+    cases.check({x, {Type::s64, {1}, {2}}, {Type::boolean, {}, {1}}});
+    expected = 1;
+    cases.check({x, too_many, {Type::boolean, {}, {0}}});
+    CHECK(cases.refusal({x, too_many, {Type::boolean, {}, {1}}}) == doctest::Contains("dimension"));
+}
+
 TEST_CASE("an unrolled loop ends when the data say so") {
     Values x;
     Cases cases("float x");

@@ -23,6 +23,9 @@ TEST_CASE("a node that cannot be lowered is refused with its cause") {
         {R"(s = Constant<value_floats=[1.0,0.0]>() y = Resize(x, "", s))", "a scale is 0"},
         {R"(s = Constant<value_floats=[1.0,2.0]>() y = Resize<mode="area">(x, "", s))", "one of nearest, linear"},
         {R"(y = Einsum<equation="ijk->i">(x))", "the term 'ijk' does not fit shape [2, 3]"},
+        {R"(s = Constant<value_ints=[1,1,6]>() t = Reshape(x, s)
+            y = AveragePool<kernel_shape=[2], dilations=[2], strides=[2], ceil_mode=1, count_include_pad=1>(t))",
+         "a dilated window overhangs the pads"},
         {"y = com.microsoft.Gelu(given)", "expected a float type"},
         {"y = If(flag) <then_branch = a () => (p) { p = Identity(x) }, else_branch = b () => (q) { q = Transpose(x) }>",
          "chooses between shapes [2, 3] and [3, 2]"},
