@@ -28,7 +28,9 @@ using Values = std::vector<Value>;
 /// Leaves a lowering whose subgraph has problems, which are listed already.
 struct SubgraphFailed : std::exception {};
 
-constexpr std::array product_operators = {"Conv", "ConvTranspose", "Einsum", "FusedMatMul", "Gemm", "MatMul"};
+constexpr std::array product_operators = {"Conv",   "ConvTranspose", "Einsum",    "FusedMatMul",        "Gemm",
+                                          "MatMul", "MatMulNBits",   "Attention", "MultiHeadAttention", "RNN",
+                                          "GRU",    "LSTM"};
 
 constexpr auto has_failed = [](const Value &value) { return value.failed; };
 

@@ -96,7 +96,7 @@ std::string QdqFusion::why_float(const ProtoNode &node) {
     if (!x || !y || x == y || !is_float(x.type()) || !is_float(y.type()) || dequantized(y)) return "";
     const bool only_moves =
         (selects_elements(node) && !compares_elements(node)) || is_one_of(node, {"Concat", "Cast", "Pad"});
-    if (only_moves || node.op_type() == "DynamicQuantizeMatMul") return "";
+    if (only_moves || is_one_of(node, {"DynamicQuantizeMatMul", "DynamicQuantizeLSTM"})) return "";
     const Fusable *way = fusable(y);
     if (is_one_of(node, {"Conv", "MatMul", "Gemm"})) {
         if (integer_products_.contains(y.node())) return "";
