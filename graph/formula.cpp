@@ -224,7 +224,7 @@ Formula reduce(Op op, const Shape &extents, const std::function<Formula(const st
     for (size_t i = 0; i < loops.size(); i++) {
         if (loops[i] != extents[i]) present = present & (Formula(indices[i]) < Formula(extents[i])), at[i] = 0;
     }
-    const Formula value = element(at), identity = identity_of(op, value.type());
+    Formula value = element(at), identity = identity_of(op, value.type());
     if (element_count(extents) == 0) return identity;
     const Formula body = select(present, value, identity);
     std::erase(indices, Dim(0));

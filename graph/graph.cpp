@@ -191,7 +191,7 @@ std::vector<Node *> Graph::live_nodes() const {
         order.clear();
         placed.assign(placed.size(), false);
         std::vector<std::pair<Node *, bool>> stack; // with whether its operands are placed
-        for (auto root = roots.rbegin(); root != roots.rend(); ++root) stack.emplace_back(*root, false);
+        for (size_t i = roots.size(); i-- > 0;) stack.emplace_back(roots[i], false);
         while (!stack.empty()) {
             const auto [node, ready] = stack.back();
             stack.pop_back();

@@ -18,7 +18,7 @@ std::optional<Dim> dividing_factor(const Dim &dim, const Axis &axis) {
             const std::optional<int64_t> step = stride_along(atom->a, axis.index).value_or(0).constant();
             if (atom->kind != Atom::Kind::div || step.value_or(0) <= 0) continue;
             const std::optional<int64_t> fixed = atom->b.constant();
-            const Dim factor = fixed ? *fixed / std::gcd(*fixed, *step) : atom->b;
+            Dim factor = fixed ? *fixed / std::gcd(*fixed, *step) : atom->b;
             if (factor != 1 && factor != axis.extent && mod(axis.extent, factor) == 0) return factor;
         }
     }

@@ -37,7 +37,7 @@ void inline_moves(Graph &graph) {
         // A rearranged constant is best rearranged once; one that is broadcast is best left small.
         const bool grows = map->formula->op != Op::load ||
                            element_count(map->formula->tensor->shape).typical() < element_count(node->shape).typical();
-        if (node->is_constant && !(grows && map->formula->op <= Op::load)) continue;
+        if (node->is_constant && (!grows || map->formula->op > Op::load)) continue;
         for (Node *reader : inliner.readers(node)) {
             if (!reader->is_constant) inliner.inline_into(node, reader);
         }
