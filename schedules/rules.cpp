@@ -81,7 +81,6 @@ struct Tile {
 /// The register tile with the fewest cycles for a layer of `vectors` x `width` x `height` sums.
 Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t height, int spare,
                const std::function<bool(const Tile &)> &allows) {
-
     Tile best;
     double least = std::numeric_limits<double>::max();
     for (int64_t v = 1; v <= std::min<int64_t>(vectors, 8); v++) {
@@ -123,8 +122,12 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const int64_t whole = product.group_channels != 0      ? product.group_channels / product.lanes
                           : spec.axes[0].extent.constant() ? 0
                                                            : 4;
-    const Tile tile = best_tile(target, vectors, width, height, spare_registers(product, target),
-                                [&](const Tile &each) { return whole % each.vectors == 0; });
+    const Tile tile =
+        best_tile(target, vectors, width, height, spare_registers(product, target), [&](const Tile &each) {
+            // A free extent below its tile falls back to single pixels, which must be rare and still fill the pipeline.
+            const bool risks_fallback = each.width > 7 && !provably_at_most(each.width, spec.axes[1].extent);
+            return whole % each.vectors == 0 && !risks_fallback;
+        });
     int tile_vectors = knob("vectors", tile.vectors, 1, std::min<int64_t>(vectors, 16));
     if (whole % tile_vectors != 0) tile_vectors = knob("vectors", 0, tile.vectors, tile.vectors);
     const int tile_width = knob("width", tile.width, 1, std::min<int64_t>(limit_of(spec, 1), 32));
