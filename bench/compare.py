@@ -116,7 +116,7 @@ def print_table(threads: int, options: argparse.Namespace) -> None:
 def print_setting(options: argparse.Namespace) -> None:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{cpu[1] if cpu else 'Unknown CPU'}; {peers.VERSIONS}")
-    command = [str(executable()), "peak", "--json", "--target", options.target]
+    command = [str(executable()), "peak", "--target", options.target]
     peak = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     print(f"One core's peak on {peak['target']}: {peak['integer_gmacs']:.0f} GMAC/s")
 
