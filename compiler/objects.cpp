@@ -129,7 +129,10 @@ void Objects::add_kernels(CompiledVariant &variant, const std::vector<ListingFil
                 compile_portable_kernel(kernels[i], variant.target, variant.kernel_symbols[i], folder_ / file, files));
         };
         recipes.push_back({key, description, build, !files.empty()});
-        if (kernels[i].choice.is_foreign()) recipes.back().time_limit = options_.schedule.time_limit;
+        if (kernels[i].choice.is_foreign()) {
+            recipes.back().time_limit = options_.schedule.time_limit;
+            recipes.back().failed = [](const std::string &message) { throw Refusal(message); }; // even a crash
+        }
         if (may_fail(kernels[i])) recipes.back().failed = std::bind_front(failed, std::cref(kernels[i]));
     }
     for (const std::string &source : runtime_sources_for(variant.program)) recipes.push_back(runtime_recipe(source));

@@ -27,14 +27,14 @@ void guard_splits(Halide::Internal::Definition &definition) {
 
 } // namespace
 
-void autoschedule(Halide::Pipeline pipeline, const Halide::Target &target, const KernelChoice &choice) try {
+void autoschedule(Halide::Pipeline pipeline, const Halide::Target &target, const KernelChoice &choice) {
     Halide::load_plugin(library_of(choice.scheduler));
     pipeline.apply_autoscheduler(target, {choice.scheduler, choice.parameters});
-} catch (const Halide::Error &error) {
-    refuse("{} failed: {}", choice.scheduler, error.what());
 }
 
 void guard_tails(const Halide::Pipeline &pipeline) {
+    // A guard can make the extent of an unrolled loop variable, which this lets pass. Halide has no other switch.
+    setenv("HL_PERMIT_FAILED_UNROLL", "1", 1);
     for (auto &[name, function] : functions_of(pipeline)) {
         guard_splits(function.definition());
         for (int i = 0; i < int(function.updates().size()); i++) guard_splits(function.update(i));

@@ -16,7 +16,13 @@ namespace {
 class SilentReporter final : public Halide::CompileTimeErrorReporter {
 public:
     void warning(const char * /*message*/) override {}
-    [[noreturn]] void error(const char *message) override { throw Halide::CompileError(message); }
+    [[noreturn]] void error(const char *message) override {
+        // Autoschedulers raise some errors where none can be caught, and only a std::exception then shows its text.
+        if (is_foreign) refuse("Halide rejects the schedule: {}", message);
+        throw Halide::CompileError(message);
+    }
+
+    bool is_foreign = false;
 };
 
 } // namespace
@@ -25,10 +31,12 @@ KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, c
                            const std::string &symbol, const std::filesystem::path &object,
                            const ListingFiles &listings) try {
     static SilentReporter reporter;
+    reporter.is_foreign = choice.is_foreign();
     Halide::set_custom_compile_time_error_reporter(&reporter);
     const auto generator = KernelGenerator::of(spec, choice, target);
     Halide::Pipeline pipeline = static_cast<Halide::Internal::AbstractGenerator &>(*generator).build_pipeline();
-    const auto prefetcher = choice.is_foreign() ? nullptr : weight_prefetcher(spec, choice.knobs, "operand1");
+    const auto prefetcher =
+        generator->is_hand_scheduled() ? weight_prefetcher(spec, choice.knobs, "operand1") : nullptr;
     if (prefetcher) pipeline.add_custom_lowering_pass(prefetcher.get(), nullptr);
     SumInPairs sum_in_pairs;
     if (spec.product && spec.product->has_safe_pairs) pipeline.add_custom_lowering_pass(&sum_in_pairs, nullptr);

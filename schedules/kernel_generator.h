@@ -18,6 +18,7 @@ public:
 
     /// Once the pipeline is built.
     const KernelArguments &arguments() const { return arguments_; }
+    bool is_hand_scheduled() const { return kernel_ && kernel_->is_hand_scheduled(); }
 
 private:
     const KernelSpec *spec_ = nullptr;

@@ -45,6 +45,7 @@ void KernelStages::schedule(const KernelChoice &choice, const Target &target) {
     const ScheduleContext context{spec_, target, choice.knobs, symbols_};
     if (choice.scheduler == "plugin" && apply_plugin(choice.parameters.at("file"), stages_, context)) return;
     std::visit([&](auto &each) { hand_schedule(each, context); }, stages_);
+    is_hand_scheduled_ = true;
 }
 
 Halide::Parameter describe_symbol(const Halide::Expr &input, const Dim &symbol) {

@@ -20,11 +20,13 @@ public:
     void bound_output() const;
     /// Bounds the output, and applies any choice but an autoscheduler, which works on whole pipelines.
     void schedule(const KernelChoice &choice, const Target &target);
+    bool is_hand_scheduled() const { return is_hand_scheduled_; }
 
 private:
     const KernelSpec &spec_;
     Bindings symbols_;
     Stages stages_;
+    bool is_hand_scheduled_ = false;
 };
 
 /// The Parameter of a generator's scalar input, given the range and the typical value of `symbol`.

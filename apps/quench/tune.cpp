@@ -10,7 +10,7 @@ Exit tune_command(const Request &request) {
         fmt::print("{:9.1f} -> {:7.1f} us  {}: {}\n", gain.hand_ms * 1e3, gain.tuned_ms * 1e3, gain.signature,
                    text_of(gain.choice));
     }
-    fmt::print("measured {} candidates and rejected {}; a run takes {:.4g} ms by hand and {:.4g} ms with {}\n",
+    fmt::print("measured {} candidates and rejected {}; the kernels take {:.4g} ms by hand and {:.4g} ms with {}\n",
                result.measured, result.rejected, result.hand_ms, result.tuned_ms, options.file.string());
     return Exit::done;
 }

@@ -21,24 +21,28 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kernels_per_round = 10;
-constexpr double winning_ratio = 0.97, keeping_ratio = 0.99;
+constexpr double winning_ratio = 0.97, keeping_ratio = 0.99, hopeless_ratio = 3;
 constexpr double round_seconds = 0.4, final_seconds = 1.5, autoscheduler_seconds = 10;
 constexpr int round_turns = 7, final_turns = 15;
 
 /// A build's times as fractions of another's.
 struct Comparison {
-    double base_ms, ratio;
+    double base_ms, ratio; ///< of all kernels: on a busy machine most steps go undisturbed, but few whole runs do
     std::map<std::string, double> base_ms_of, ratio_of; ///< by signature
 };
 
 Comparison compare(const Session &session, const Session &base, double seconds, int turns) {
     const std::vector<Samples> samples = time_in_turns({&session, &base}, seconds, turns);
-    Comparison result{median(samples[1].whole), median_ratio(samples[0].whole, samples[1].whole)};
+    Comparison result{};
+    double ms = 0;
     const auto times = by_signature(session, samples[0]);
     for (const auto &[signature, base_times] : by_signature(base, samples[1])) {
         result.base_ms_of[signature] = median(base_times);
         result.ratio_of[signature] = times.contains(signature) ? median_ratio(times.at(signature), base_times) : 1;
+        result.base_ms += result.base_ms_of[signature];
+        ms += result.base_ms_of[signature] * result.ratio_of[signature];
     }
+    result.ratio = result.base_ms > 0 ? ms / result.base_ms : 1;
     return result;
 }
 
@@ -148,6 +152,14 @@ private:
         if (proposals.empty()) return;
         const Comparison trial = compare(open(merged(proposals, best_)), *incumbent_, round_seconds, round_turns);
         ms_of_ = trial.base_ms_of;
+        // A very slow kernel slows the others too, as they find the caches cold.
+        KernelChoices hopeful = proposals;
+        const auto is_hopeless = [&](const auto &entry) { return trial.ratio_of.at(entry.first) > hopeless_ratio; };
+        if (const size_t count = std::erase_if(hopeful, is_hopeless); count > 0) {
+            measured_ += int(count);
+            std::erase_if(leaders_, is_hopeless);
+            return measure(hopeful);
+        }
         const KernelChoices earlier = std::exchange(leaders_, {});
         KernelChoices winners;
         for (const auto &[signature, choice] : proposals) {
