@@ -2,6 +2,10 @@
 
 #include "graph/error.h"
 
+extern "C" {
+#include "runtime/cpu.h"
+}
+
 #include <Halide.h>
 
 #include <algorithm>
@@ -19,14 +23,34 @@ const std::vector<std::pair<std::string, std::string>> named_targets = {
     {"arm64", "arm-64-linux"},
 };
 
+/// A library must never meet an instruction that its CPU check (runtime/cpu.c) did not ask for.
+void require_checked_features(const std::string &name, const Halide::Target &target) {
+    std::vector<Features::Feature> allowed = {Features::StrictFloat, Features::EnableLLVMLoopOpt};
+    if (target.arch == Features::ARM) {
+        allowed.push_back(Features::ARMDotProd);
+    } else {
+        allowed.insert(allowed.end(), {Features::SSE41, Features::AVX, Features::AVX2, Features::FMA, Features::F16C,
+                                       Features::AVX512, Features::AVX512_Skylake, Features::AVX512_Zen4});
+        if (target.has_feature(Features::AVX512_Zen4)) allowed.push_back(Features::AVX512_Cannonlake);
+    }
+    std::vector<std::string> known, unknown;
+    for (int i = 0; i < Features::FeatureEnd; i++) {
+        const auto feature = Features::Feature(i);
+        if (std::ranges::count(allowed, feature) > 0)
+            known.push_back(Features::feature_to_name(feature));
+        else if (target.has_feature(feature))
+            unknown.push_back(Features::feature_to_name(feature));
+    }
+    if (!unknown.empty()) {
+        refuse("target '{}' has {}, which a library cannot check its CPU for or provide: expected only {}", name,
+               fmt::join(unknown, ", "), fmt::join(known, ", "));
+    }
+}
+
 CpuLevel level_of(const Halide::Target &target) {
     if (target.has_feature(Features::ARMDotProd)) return CpuLevel::arm_dot;
-    if (target.features_any_of({Features::AVX512_Zen4, Features::AVX512_Zen5, Features::AVX512_SapphireRapids})) {
-        return CpuLevel::avx512_vnni;
-    }
-    if (target.features_any_of({Features::AVX512, Features::AVX512_Skylake, Features::AVX512_Cannonlake})) {
-        return CpuLevel::avx512;
-    }
+    if (target.has_feature(Features::AVX512_Zen4)) return CpuLevel::avx512_vnni;
+    if (target.features_any_of({Features::AVX512, Features::AVX512_Skylake})) return CpuLevel::avx512;
     if (target.features_any_of({Features::AVX2, Features::FMA, Features::F16C})) return CpuLevel::avx2;
     if (target.has_feature(Features::AVX)) return CpuLevel::avx;
     return target.has_feature(Features::SSE41) ? CpuLevel::sse41 : CpuLevel::baseline;
@@ -39,6 +63,7 @@ Target describe(const std::string &name, const std::string &halide) {
         parsed.has_gpu_feature()) {
         refuse("target '{}' is not supported: expected a 64-bit x86 or Arm CPU under Linux", name);
     }
+    require_checked_features(name, parsed);
     Target target{name, halide, is_arm ? Architecture::arm64 : Architecture::x86_64, level_of(parsed)};
     const bool is_wide = target.level == CpuLevel::avx512 || target.level == CpuLevel::avx512_vnni;
     target.vector_bytes = is_wide ? 64 : target.level == CpuLevel::avx2 ? 32 : 16;
@@ -73,16 +98,8 @@ Target parse_target(const std::string &name) {
 }
 
 bool host_can_run(const Target &target) {
-    const Halide::Target host = Halide::get_host_target();
-    if ((host.arch == Features::ARM) != (target.architecture == Architecture::arm64)) return false;
-#ifdef __x86_64__
-    // Halide's own detection goes by the CPU's model and misses Ice Lake.
-    if (target.level == CpuLevel::avx512_vnni) {
-        return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi2") &&
-               __builtin_cpu_supports("gfni");
-    }
-#endif
-    return target.level <= level_of(host);
+    const bool is_arm = Halide::get_host_target().arch == Features::ARM;
+    return is_arm == (target.architecture == Architecture::arm64) && int(target.level) <= int(quench_host_level());
 }
 
 } // namespace quench

@@ -1,1 +1,1 @@
-target_sources(test_runtime PRIVATE ../../runtime/cpu.c ../../runtime/pool.c ../../runtime/workers.c)
+target_sources(test_runtime PRIVATE ../../runtime/pool.c ../../runtime/workers.c)

@@ -1,13 +1,34 @@
-extern "C" {
-#include "runtime/cpu.h"
-}
 #include "schedules/target.h"
+#include "tests/support/refusal.h"
 
-#include <doctest/doctest.h>
+namespace quench::testing {
+namespace {
 
-TEST_CASE("the runtime and the compiler agree on what this CPU can run") {
-    for (const quench::Target &target : variants_of(quench::parse_target("host").architecture)) {
-        INFO(target.name);
-        CHECK(host_can_run(target) == (int(target.level) <= int(quench_host_level())));
-    }
+#ifdef __x86_64__
+TEST_CASE("the CPU check agrees with the C compiler's") {
+    CHECK(host_can_run(parse_target("x86-64")));
+    CHECK(host_can_run(parse_target("x86-64-avx2")) == bool(__builtin_cpu_supports("x86-64-v3")));
+    CHECK(host_can_run(parse_target("x86-64-vnni")) ==
+          (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi2")));
+    CHECK(!host_can_run(parse_target("arm64")));
 }
+#endif
+
+TEST_CASE("a Halide target may have only features that the CPU check covers") {
+    for (const std::string feature : {"avx512_sapphirerapids", "avx512_zen5", "avx512_cannonlake", "avx512_knl",
+                                      "avxvnni", "fma4", "arm_dot_prod", "no_asserts", "profile"}) {
+        CHECK(refusal_of([&] { parse_target("x86-64-linux-avx2-" + feature); }) ==
+              doctest::Contains(("has " + feature + ",").c_str()));
+    }
+    for (const std::string feature : {"sve2", "arm_fp16", "armv84a", "avx2"}) {
+        CHECK(refusal_of([&] { parse_target("arm-64-linux-" + feature); }) ==
+              doctest::Contains(("has " + feature + ",").c_str()));
+    }
+    CHECK(parse_target("x86-64-linux-sse41").level == CpuLevel::sse41);
+    CHECK(parse_target("x86-64-linux-fma-tune_znver2").level == CpuLevel::avx2);
+    CHECK(parse_target("x86-64-linux-avx512_skylake").level == CpuLevel::avx512);
+    CHECK(parse_target("arm-64-linux-arm_dot_prod").level == CpuLevel::arm_dot);
+}
+
+} // namespace
+} // namespace quench::testing
