@@ -1,6 +1,7 @@
 #include "generators/arithmetic.h"
 
 #include "graph/error.h"
+#include "graph/positions.h"
 
 #include <bit>
 
@@ -133,8 +134,7 @@ Expr atom_expr(const Atom &atom, Halide::Type type, const Bindings &bindings) {
     if (atom.kind == Atom::Kind::div) return a / b;
     // An index is seldom clamped. Saying so lets Halide split the edges off its loop, and load whole vectors between.
     const auto hinted = [](const Expr &value, const Dim &dim) {
-        const auto is_index = [](const Dim &variable) { return variable.atom()->has_index; };
-        return std::ranges::any_of(dim.variables(), is_index) ? Halide::likely_if_innermost(value) : value;
+        return has_index(dim) ? Halide::likely_if_innermost(value) : value;
     };
     return atom.kind == Atom::Kind::min ? Halide::min(hinted(a, atom.a), hinted(b, atom.b))
                                         : Halide::max(hinted(a, atom.a), hinted(b, atom.b));

@@ -1,6 +1,7 @@
 #include "generators/translator.h"
 
 #include "graph/error.h"
+#include "graph/positions.h"
 #include "graph/rewrite.h"
 
 #include <bit>
@@ -15,9 +16,6 @@ using Halide::Var;
 
 /// Whether Halide, which bounds each term by itself, finds the true range of an address.
 bool has_tight_bounds(const Dim &address) {
-    const auto has_index = [](const Dim &dim) {
-        return std::ranges::any_of(dim.variables(), [](const Dim &variable) { return variable.atom()->has_index; });
-    };
     std::set<std::string> seen;
     for (const Dim::Term &term : address.terms()) {
         for (const auto &atom : term.factors) {
@@ -34,12 +32,8 @@ bool has_tight_bounds(const Dim &address) {
     return true;
 }
 
-/// Whether a formula is a position or an extent, which 32 bits hold.
-bool is_position(const Formula &formula) {
-    const std::optional<Dim> dim = formula.dim();
-    const auto is_small = [](const Dim::Term &term) { return std::abs(double(term.coefficient)) < 1 << 20; };
-    return dim && formula.type() == Type::s64 && std::ranges::all_of(dim->terms(), is_small);
-}
+/// Whether a formula is a position within a tensor, which 32 bits hold.
+bool is_position(const Formula &formula) { return formula->op == Op::dim && has_index(formula->dims[0]); }
 
 /// The indices that a formula depends on, innermost first.
 std::vector<Dim> indices_of(const Formula &formula) {
@@ -99,10 +93,9 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
         value = literal_expr(formula.type(), formula->value);
     } else if (formula->op == Op::dim) {
         const Dim &dim = formula->dims[0];
-        const bool is_narrow =
-            is_position(formula) && dim.lower_bound() >= -max_elements && dim.upper_bound() <= max_elements;
-        const Halide::Type type = halide_type(formula.type());
-        value = Halide::cast(type, dim_expr(dim, is_narrow ? Halide::Int(32) : type, scope.bindings));
+        const bool is_narrow = fits_int32(dim) || (is_position(formula) && formula.type() == Type::s32);
+        value =
+            operation_expr(Op::cast, formula.type(), {dim_expr(dim, Halide::Int(is_narrow ? 32 : 64), scope.bindings)});
     } else if (formula->op == Op::parameter) {
         value = inputs_.parameters[formula->value.integer];
     } else if (formula->op == Op::accumulator) {
@@ -125,10 +118,16 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
     } else {
         // Positions are compared in 32 bits, where vectors are twice as long.
         const bool compares_positions =
-            formula.type() == Type::boolean && std::ranges::all_of(formula->operands, is_position);
+            formula.type() == Type::boolean && std::ranges::any_of(formula->operands, is_position) &&
+            std::ranges::all_of(formula->operands, [](const Formula &operand) { return operand.dim().has_value(); });
         std::vector<Expr> operands;
         for (const Formula &operand : formula->operands) {
-            operands.push_back(compares_positions ? translate_address(operand, scope) : translate(operand, scope));
+            if (!compares_positions)
+                operands.push_back(translate(operand, scope));
+            else if (is_position(operand) || fits_int32(operand.dim().value()))
+                operands.push_back(translate_address(operand, scope));
+            else
+                operands.push_back(Halide::saturating_cast<int32_t>(translate(operand, scope)));
         }
         value = operation_expr(formula->op, formula.type(), operands);
     }
@@ -188,13 +187,18 @@ void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arg
     Halide::Region region;
     for (size_t i = reduction->dims.size(); i-- > 0;) region.emplace_back(0, (*this)(reduction->dims[i].atom()->a));
 
+    const bool is_broadcast = free_indices(reduction->operands[0]) == free_indices(reduction);
+
     // Takes the elements in `domain` into `target`, reading the innermost index as `innermost`.
     const auto accumulate = [&](Halide::FuncRef target, const RDom &domain, const Expr &innermost) {
         Scope scope{bindings, {}};
         for (int i = 0; i < domain.dimensions(); i++) {
             scope.bindings[reduction->dims[domain.dimensions() - 1 - i].text()] = i == 0 ? innermost : domain[i];
         }
-        target = operation_expr(step_of(reduction->op), type, {translate(reduction->operands[0], scope), target});
+        const Expr next =
+            operation_expr(step_of(reduction->op), type, {translate(reduction->operands[0], scope), target});
+        // Halide loops over a domain only if the update names it, which the element of a broadcast does not.
+        target = is_broadcast ? select(domain[0] >= 0, next, target) : next;
     };
 
     stage.lanes = lanes_of(reduction, stage.indices);

@@ -3,6 +3,7 @@
 
 #include "graph/error.h"
 #include "graph/graph.h"
+#include "graph/positions.h"
 #include "graph/scalar_ops.h"
 
 #include <algorithm>
@@ -63,6 +64,14 @@ Formula simplify_dims(Op op, Type type, const Dim &a, const Dim &b) {
     }
 }
 
+/// Whether kernels, which compute with indices in 32 bits, get `result` right as one Dim.
+bool is_safe_as_dim(const Formula &result, const Dim &a, const Dim &b) {
+    if (result->op != Op::dim) return true;
+    const Dim &dim = result->dims[0];
+    const auto fits = [](const Dim &operand) { return has_index(operand) || fits_int32(operand); };
+    return !has_index(dim) || dim == a || dim == b || (fits_int32(dim) && fits(a) && fits(b));
+}
+
 Formula simplify_with_literal(Op op, const Formula &a, const Formula &b) {
     const Type type = a.type();
     const bool zero = b->value.integer == 0, one = b.number() == 1; // for a float, only +0
@@ -94,7 +103,8 @@ Formula simplify(Op op, const std::vector<Formula> &operands) {
         return !is_float(a.type()) || (a->op == Op::cast && !is_float(a->operands[0].type())) ? a : Formula();
     }
     if (const auto left = a.dim(), right = b.dim(); left && right && holds_dims(a.type())) {
-        if (Formula simpler = simplify_dims(op, a.type(), *left, *right)) return simpler;
+        Formula simpler = simplify_dims(op, a.type(), *left, *right);
+        if (simpler && is_safe_as_dim(simpler, *left, *right)) return simpler;
     }
     return operands.size() == 2 && is_literal(b) ? simplify_with_literal(op, a, b) : Formula();
 }
@@ -104,6 +114,14 @@ bool represents(Type wide, Type narrow) {
     if (narrow == Type::boolean) return true;
     return size_of(wide) > size_of(narrow) && (is_float(wide) || !is_float(narrow)) &&
            (is_signed(wide) || !is_signed(narrow));
+}
+
+/// Exporters send extents through float32 and back, and mean them to survive; positions must really fit.
+bool survives_in(Type type, const Dim &dim) {
+    const int64_t most = type == Type::f32 ? 1 << 24 : max_elements;
+    const bool fits = has_index(dim) ? dim.lower_bound() >= -most && dim.upper_bound() <= most
+                                     : std::abs(double(dim.typical())) <= double(most);
+    return size_of(type) >= 4 && fits && (is_signed(type) || provably_at_most(0, dim));
 }
 
 Formula limit(Type type, bool greatest) {
@@ -148,6 +166,8 @@ Formula literal(Type type, Scalar value) {
 
 Formula dim_formula(Type type, const Dim &value) {
     if (const std::optional<int64_t> fixed = value.constant()) return literal(type, *fixed);
+    if (type == Type::s32 && !has_index(value) && !fits_int32(value.typical())) // it wraps
+        return Formula(Operation{.op = Op::cast, .type = type, .operands = {value}});
     return Formula(Operation{.op = Op::dim, .type = type, .dims = {value}});
 }
 
@@ -178,8 +198,7 @@ Formula cast(Type type, const Formula &value) {
     const bool truncates = is_integer(type) && is_integer(from) && size_of(type) <= size_of(from);
     if (value->op == Op::cast) {
         const Formula &inner = value->operands[0];
-        // Exporters send extents through float32 and back, and mean them to survive.
-        const bool extent_returns = inner->op == Op::dim && holds_dims(type) && size_of(from) >= 4;
+        const bool extent_returns = inner->op == Op::dim && holds_dims(type) && survives_in(from, inner->dims[0]);
         const bool lossless =
             represents(from, inner.type()) && (is_float(from) == is_float(inner.type()) || is_float(type));
         if (extent_returns || lossless || (truncates && is_integer(inner.type()))) return cast(type, inner);

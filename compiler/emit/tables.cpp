@@ -168,7 +168,12 @@ private:
         most_buffers_ = std::max(most_buffers_, call.buffers.size());
         most_scalars_ = std::max(most_scalars_, scalars.size());
         for (const Location &location : call.buffers) add_location(location);
-        for (const Dim &scalar : scalars) scalars_.push_back(c_term(values_.term_of(scalar)));
+        for (const Dim &scalar : scalars) {
+            scalars_.push_back(c_term(values_.term_of(scalar)));
+            if (action == QUENCH_RUN_KERNEL && !values_.limit(scalar, -max_elements - 1, max_elements))
+                refuse("the step for {} needs {}, expected a value of 32 bits", fmt::join(call.origins, ", "),
+                       scalar.text());
+        }
 
         const int scratch = variant_.workspace.block_of_scratch[step];
         calls_.push_back(fmt::format("{{{},{},{},{},{},{}}}", int(action), call.buffers.size(), scalars.size(),
