@@ -1,6 +1,7 @@
 // Division, min and max of Dims, and the inequality prover that lets them simplify.
 #include "graph/dim.h"
 #include "graph/error.h"
+#include "graph/positions.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,11 +9,8 @@
 namespace quench {
 namespace {
 
-bool has_index(const Dim &dim) {
-    return std::ranges::any_of(dim.terms(), [](const Dim::Term &term) {
-        return std::ranges::any_of(term.factors, [](const auto &factor) { return factor->has_index; });
-    });
-}
+/// Each layer that uses a free extent twice doubles the next one's formula.
+constexpr size_t longest_text = 1 << 15;
 
 Dim opaque(Atom::Kind kind, const Dim &a, const Dim &b) {
     const int64_t a_low = a.lower_bound(), a_high = a.upper_bound();
@@ -24,9 +22,15 @@ Dim opaque(Atom::Kind kind, const Dim &a, const Dim &b) {
     if (may_divide_by_zero) low = std::min<int64_t>(low, 0), high = std::max<int64_t>(high, 0);
     if (low == high) return low;
     const char *name = kind == Atom::Kind::div ? "div" : kind == Atom::Kind::min ? "min" : "max";
-    return Dim(std::make_shared<Atom>(Atom{kind, fmt::format("{}({}, {})", name, a.text(), b.text()),
-                                           Range{low, high, combine(kind, a.typical(), b.typical())}, a, b,
-                                           has_index(a) || has_index(b)}));
+    std::string text = fmt::format("{}({}, {})", name, a.text(), b.text());
+    if (text.size() > longest_text) {
+        refuse("an extent's formula passes the limit of {} characters; give the free dimensions ranges or values "
+               "with --dim",
+               longest_text);
+    }
+    return Dim(
+        std::make_shared<Atom>(Atom{kind, std::move(text), Range{low, high, combine(kind, a.typical(), b.typical())}, a,
+                                    b, has_index(a) || has_index(b)}));
 }
 
 /// Proves that a polynomial is never negative by replacing one atom at a time with a bound on it.
@@ -128,7 +132,13 @@ Dim divide_remainder(const Dim &a, int64_t b) {
 Dim extreme(Atom::Kind kind, const Dim &a, const Dim &b) {
     if (provably_at_most(a, b)) return kind == Atom::Kind::min ? a : b;
     if (provably_at_most(b, a)) return kind == Atom::Kind::min ? b : a;
-    return a.text() > b.text() ? opaque(kind, a, b) : opaque(kind, b, a);
+    // max(max(x, c) + k, d) is max(x + k, max(c + k, d)), which keeps a chain of slices short.
+    if (a.constant()) return extreme(kind, b, a);
+    const Dim head = Dim::from_terms({a.terms().front()}), shift = a - head;
+    if (const Atom *inner = head.atom(); inner && inner->kind == kind && shift.constant() && b.constant()) {
+        if (inner->b.constant()) return extreme(kind, inner->a + shift, extreme(kind, inner->b + shift, b));
+    }
+    return b.constant() || a.text() > b.text() ? opaque(kind, a, b) : opaque(kind, b, a);
 }
 
 } // namespace

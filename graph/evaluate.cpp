@@ -1,5 +1,6 @@
 // Computes constant tensors at compile time, a run of elements at a time.
 #include "graph/error.h"
+#include "graph/positions.h"
 #include "graph/rewrite.h"
 #include "graph/scalar_ops.h"
 
@@ -20,7 +21,7 @@ Formula read_through_maps(const Formula &formula) {
         int size = 0;
         visit(map->formula, [&](const Formula &inner) { size += is_reduction(inner->op) ? 1000 : 1; });
         const Formula inlined = size < 100 ? substitute(map->formula, map->indices, part->operands) : Formula();
-        return inlined ? read_through_maps(inlined) : part;
+        return inlined && !has_tangled_indices(inlined) ? read_through_maps(inlined) : part;
     });
 }
 
@@ -186,12 +187,32 @@ Array concatenate(const Concat &concat, Array result) {
     return result;
 }
 
+/// Evaluation recurses, so this first evaluates enough of what `root` reads to leave only short chains.
+void shorten_chains(Node *root) {
+    constexpr int longest = 64;
+    std::unordered_map<const Node *, int> lengths;
+    const auto is_new = [&](const Node *node) { return !node->value && !lengths.contains(node); };
+    for (std::vector<Node *> path = {root}; !path.empty();) {
+        Node *node = path.back();
+        const std::vector<Node *> operands = operands_of(*node);
+        const size_t before = path.size();
+        std::ranges::copy_if(operands, std::back_inserter(path), is_new);
+        if (path.size() > before) continue;
+        path.pop_back();
+        int length = 1;
+        for (const Node *operand : operands) length = std::max(length, operand->value ? 1 : lengths.at(operand) + 1);
+        lengths[node] = length;
+        if (length >= longest && node != root) Tensor(node).value();
+    }
+}
+
 } // namespace
 
 const Array &Tensor::value() const {
     if (node_->value) return *node_->value;
     const auto extents = fixed_extents(shape());
     if (!is_constant() || !extents) internal_error("the value of a tensor that is not constant");
+    shorten_chains(node_);
     Array result = Array::zeros(type(), *extents);
     if (const auto *concat = std::get_if<Concat>(&node_->definition)) {
         result = concatenate(*concat, std::move(result));

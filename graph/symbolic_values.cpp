@@ -6,6 +6,8 @@ namespace quench {
 namespace {
 
 constexpr int64_t largest_tensor = 1024;
+/// Expansion recurses. What lies behind a longer chain of nodes counts as data.
+constexpr int longest_chain = 256;
 
 class Expander {
 public:
@@ -15,7 +17,10 @@ public:
         if (load->op != Op::load || !fixed_extents(at)) return load;
         if (tensor.is_constant()) return element_of(tensor.value(), flat_position(tensor.shape(), at).typical());
         if (const auto found = known_.find(load->hash); found != known_.end()) return found->second;
+        if (depth_ == longest_chain) return load;
+        depth_++;
         const Formula value = expand_definition(tensor, at);
+        depth_--;
         return known_[load->hash] = value ? value : load;
     }
 
@@ -68,6 +73,7 @@ private:
     }
 
     std::map<uint64_t, Formula> known_;
+    int depth_ = 0;
 };
 
 } // namespace

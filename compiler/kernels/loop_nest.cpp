@@ -31,6 +31,8 @@ bool split_an_axis(std::vector<Axis> &axes, Formula &formula) {
             const std::optional<Dim> factor = dividing_factor(part->dims[0], *axis);
             if (!factor) continue;
             const Dim count = floor_div(axis->extent, *factor);
+            // An extent that is 0 or 1 would get no index, and a reduction would then take it for 1.
+            if (std::min(count.upper_bound(), factor->upper_bound()) <= 1) continue;
             const Axis inner{Dim::index(*factor), *factor, axis->stride},
                 outer{Dim::index(count), count, axis->stride * *factor};
             formula = substitute(formula, {axis->index}, {outer.index * *factor + inner.index});
@@ -90,7 +92,8 @@ void stage_transposes(std::vector<Axis> &axes, Formula &formula) {
             formula = computed_once(formula);
         } else {
             formula = rewrite(formula, [&](const Formula &part) {
-                return part->op == Op::load && part->operands[0].dim() && is_transposed(part) ? computed_once(part) : part;
+                return part->op == Op::load && part->operands[0].dim() && is_transposed(part) ? computed_once(part)
+                                                                                              : part;
             });
         }
         std::rotate(axes.begin() + 1, across, across + 1);

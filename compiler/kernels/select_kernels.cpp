@@ -5,12 +5,16 @@
 #include "compiler/kernels/kernel_list.h"
 #include "compiler/passes/passes.h"
 #include "graph/error.h"
+#include "graph/positions.h"
 #include "graph/rewrite.h"
 
 namespace quench {
 namespace {
 
 using Space = Location::Space;
+
+/// Placing a concatenation within another recurses, so one that holds this many levels is copied instead.
+constexpr int deepest_nesting = 256;
 
 class Selector {
 public:
@@ -58,7 +62,10 @@ private:
         } else if (const auto *concat = std::get_if<Concat>(&node.definition); concat && is_known_early(node.shape)) {
             Dim start = 0;
             for (const Tensor &part : concat->parts) {
-                parts_.try_emplace(part.node(), Part{&node, start});
+                if (const int nesting = nesting_[part.node()]; nesting < deepest_nesting) {
+                    parts_.try_emplace(part.node(), Part{&node, start});
+                    nesting_[&node] = std::max(nesting_[&node], nesting + 1);
+                }
                 start = start + part.shape()[concat->axis];
             }
         }
@@ -136,9 +143,7 @@ private:
         view.strides.clear();
         for (const Dim &index : map.indices) {
             const std::optional<Dim> stride = stride_along(*offset, index);
-            const auto is_index = [](const Dim &variable) { return variable.atom()->has_index; };
-            if (!stride || !provably_at_most(0, *stride) || std::ranges::any_of(stride->variables(), is_index))
-                return {};
+            if (!stride || !provably_at_most(0, *stride) || has_index(*stride)) return {};
             view.strides.push_back(*stride);
             offset = *offset - *stride * index;
         }
@@ -205,6 +210,10 @@ private:
 
         Shape padded = tensor.shape();
         padded[axis] = plan.channels;
+        graph_.require_at_most(element_count(padded), max_elements,
+                               fmt::format("a product of shape {}, with its channels padded to {}, has more than the "
+                                           "limit of {} elements",
+                                           text_of(tensor.shape()), plan.channels.text(), max_elements));
         std::optional<Storage> output = padded == tensor.shape() ? destination_of(tensor.node(), axis) : std::nullopt;
         if (!output || output->strides[axis] != 1) output = allocate(tensor.type(), padded, axis);
         kernels_.add_product(*tensor.node(), plan, input, *output, knob);
@@ -265,7 +274,7 @@ private:
     const ScheduleOptions &options_;
     Program program_;
     KernelList kernels_;
-    std::map<Node *, int> output_index_, wanted_innermost_;
+    std::map<Node *, int> output_index_, wanted_innermost_, nesting_;
     std::map<Node *, Part> parts_;
     std::map<Node *, Storage> placed_, wholes_, moved_parts_;
     std::map<std::pair<Node *, int>, Storage> channels_last_;

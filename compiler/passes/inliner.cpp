@@ -1,10 +1,14 @@
 #include "compiler/passes/inliner.h"
 
+#include "graph/positions.h"
 #include "graph/rewrite.h"
 
 #include <algorithm>
 
 namespace quench {
+
+/// Moves fuse without end, and naming them all at each step would take quadratic time.
+constexpr size_t most_origins = 256;
 
 Inliner::Inliner(const Graph &graph) : nodes_(graph.live_nodes()) {
     for (const Port &output : graph.outputs) uses_[output.tensor.node()].stored = true;
@@ -38,15 +42,18 @@ bool Inliner::replace_loads(Node *producer, Node *reader, const std::function<Fo
         complete = complete && value;
         return value ? value : part;
     });
-    if (!complete || cost_of(fused) > std::max(largest_formula, cost_of(formula))) return false;
+    if (!complete || cost_of(fused) > std::max(largest_formula, cost_of(formula)) || has_tangled_indices(fused))
+        return false;
 
     for (const Formula &load : parts_of(formula, Op::load)) uses_[load->tensor].readers.erase(reader->id);
     for (const Formula &load : parts_of(fused, Op::load)) uses_[load->tensor].readers[reader->id] = reader;
     formula = fused;
+    std::vector<std::string> origins = producer->origins;
     if (const Uses &uses = uses_[producer]; uses.readers.empty() && !uses.stored) {
         for (const Node *operand : operands_of(*producer)) uses_[operand].readers.erase(producer->id);
+        producer->origins = std::vector<std::string>();
     }
-    std::vector<std::string> origins = producer->origins;
+    if (origins.size() > most_origins) origins.resize(most_origins);
     std::erase_if(origins, [&](const std::string &origin) { return std::ranges::count(reader->origins, origin) > 0; });
     reader->origins.insert(reader->origins.begin(), origins.begin(), origins.end());
     return true;
@@ -82,7 +89,8 @@ bool has_reduction(const Formula &formula) {
 
 bool widens_cheaply(const Map &map) {
     const auto is_narrower = [&](const Formula &load) { return size_of(load.type()) < size_of(map.formula.type()); };
-    return cost_of(map.formula) <= 4 && !has_reduction(map.formula) && std::ranges::all_of(parts_of(map.formula, Op::load), is_narrower);
+    return cost_of(map.formula) <= 4 && !has_reduction(map.formula) &&
+           std::ranges::all_of(parts_of(map.formula, Op::load), is_narrower);
 }
 
 int cost_of(const Formula &formula) {

@@ -39,8 +39,11 @@ void lower_slice(OnnxNode &node) {
         if (step == 0) refuse("a step is 0, expected a positive or negative one");
         const Dim high = step > 0 ? extent : extent - 1;
         const Dim start = slice_bound(starts[i], extent, 0, high);
-        const Dim end = slice_bound(ends[i], extent, step > 0 ? 0 : -1, high);
-        const Dim count = ceil_div(max(step > 0 ? end - start : start - end, 0), std::abs(step));
+        // Forwards, only an empty slice needs the other two clamps. Without them the count names the extent just once.
+        const Dim span = step > 0 ? slice_bound(ends[i], extent, -2 * max_elements, high) -
+                                        slice_bound(starts[i], extent, 0, max_elements)
+                                  : start - slice_bound(ends[i], extent, -1, high);
+        const Dim count = ceil_div(max(span, 0), std::abs(step));
         x = slice_axis(node.graph(), x, axes[i], start, count, count.upper_bound() > 1 ? step : 1);
     }
     node.set_output(0, x);
