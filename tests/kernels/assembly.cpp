@@ -1,0 +1,73 @@
+// The inner loops of typical layers, read from their assembly, so that any machine can check every target.
+#include "compiler/system/temporary_folder.h"
+#include "tests/kernels/convolutions.h"
+#include "tests/support/arrays.h"
+
+#include <doctest/doctest.h>
+
+#include <fstream>
+
+namespace quench::testing {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+int64_t count_with(const Lines &lines, const Lines &texts) {
+    return std::ranges::count_if(lines, [&](const std::string &line) {
+        return std::ranges::any_of(texts, [&](const std::string &text) { return line.find(text) != line.npos; });
+    });
+}
+
+/// The run of instructions between two labels that has most of `multiplies`.
+Lines busiest_block(const Kernel &kernel, const Target &target, const Lines &multiplies) {
+    const TemporaryFolder folder;
+    compile_kernel(kernel, target, "kernel", folder.path() / "kernel.o",
+                   {{Listing::assembly, folder.path() / "kernel.s"}});
+    std::ifstream assembly(folder.path() / "kernel.s");
+    std::vector<Lines> blocks(1);
+    for (std::string line; std::getline(assembly, line);) {
+        if (line.starts_with(".LBB") || line.find(" %bb.") != line.npos) blocks.emplace_back();
+        blocks.back().push_back(line);
+    }
+    return std::ranges::max(blocks, {}, [&](const Lines &block) { return count_with(block, multiplies); });
+}
+
+struct Layer {
+    std::string name;
+    std::vector<int64_t> weights;
+    int64_t groups;
+    int winograd;
+};
+
+void check_inner_loop(const Layer &layer, const std::string &target_name, const Lines &multiplies) {
+    const Target target = parse_target(target_name);
+    Graph graph;
+    add_convolution(graph, Random(1).array(Type::s8, layer.weights), layer.groups, 28, [](const Formula &sum) {
+        return cast(Type::u8, apply(Op::round_small, {clamp(cast(Type::f32, sum) * 0.001, 0, 255)}));
+    });
+    const Program program = select_kernels(graph, target, {.all = {.knobs = {{"winograd", layer.winograd}}}});
+    const Lines block = busiest_block(product_kernel(program), target, multiplies);
+    INFO(layer.name, " on ", target_name);
+    CHECK(count_with(block, multiplies) >= 8);
+    // LLVM's comments: "64-byte Spill", "32-byte Folded Reload". Those of 8 bytes are addresses.
+    Lines spills;
+    for (const std::string bytes : {"16", "32", "64"}) {
+        for (const char *what : {"Spill", "Reload", "Folded"}) spills.push_back(" " + bytes + "-byte " + what);
+    }
+    CHECK(count_with(block, spills) == 0);
+}
+
+TEST_CASE("inner loops multiply with each target's dot product, and keep their vectors in registers") {
+    const Layer pointwise{"1x1", {128, 256, 1, 1}, 1, 0}, direct{"3x3", {64, 64, 3, 3}, 1, 0},
+        depthwise{"depthwise", {192, 1, 3, 3}, 192, 0}, winograd{"Winograd", {64, 64, 3, 3}, 1, 1};
+    for (const Layer &layer : {pointwise, direct, depthwise}) {
+        check_inner_loop(layer, "x86-64-vnni", {"vpdpbusd"});
+        check_inner_loop(layer, "x86-64-avx2", {"vpmaddwd", "vpmaddubsw"});
+        check_inner_loop(layer, "arm64-dot", {"sdot"});
+    }
+    check_inner_loop(winograd, "x86-64-vnni", {"vpdpwssd"});
+    check_inner_loop(winograd, "x86-64-avx2", {"vpmaddwd"});
+}
+
+} // namespace
+} // namespace quench::testing
