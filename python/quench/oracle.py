@@ -74,12 +74,20 @@ def exact_session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     exact = onnx.ModelProto()
     exact.CopyFrom(model)
     _make_weights_unsigned(exact.graph)
+    return _session(exact, fuse=is_qdq(model))
 
+
+def literal_session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
+    """Runs each node as written."""
+    return _session(model, fuse=False)
+
+
+def _session(model: onnx.ModelProto, fuse: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     levels = onnxruntime.GraphOptimizationLevel
-    options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if is_qdq(model) else levels.ORT_DISABLE_ALL
+    options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if fuse else levels.ORT_DISABLE_ALL
     options.log_severity_level = 3
     options.add_session_config_entry("session.qdqisint8allowed", "1")
     options.add_session_config_entry("session.disable_double_qdq_remover", "1")
     options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
-    return onnxruntime.InferenceSession(exact.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])

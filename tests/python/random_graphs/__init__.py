@@ -1,0 +1,1 @@
+"""Random quantized graphs, compiled with random options and compared bit for bit with ONNX Runtime."""

@@ -1,0 +1,82 @@
+"""The smallest model of each kind that has gone wrong."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import models
+import quench
+from quench.oracle import literal_session
+from quench.session import Array
+
+
+def check(folder: Path, text: str, options: str, *inputs: Array) -> None:
+    """Of a model with one input, x."""
+    path = models.from_text(folder / "model.onnx", text)
+    compiled = quench.compile(path, options=["--target=host", *options.split()])
+    exact = literal_session(onnx.load(path))
+    for x in inputs:
+        for actual, expected in zip(compiled.run(None, {"x": x}), exact.run(None, {"x": x}), strict=True):
+            np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def whole_numbers(*shape: int) -> Array:
+    return (4 * models.noise(*shape)).round()
+
+
+@pytest.mark.parametrize("schedule", ["hand", "plain"])
+def test_a_sum_over_a_broadcast_axis_counts_every_element(schedule: str, tmp_path: Path) -> None:
+    text = """g (float[N,1] x) => (float[N,1] few, float[N,1] many)
+              <int64[2] three = {1, 3}, int64[2] forty = {1, 40}, int64[1] last = {-1}> {
+        a = Expand(x, three)
+        b = Expand(x, forty)
+        few = ReduceSum(a, last)
+        many = ReduceSum(b, last)
+    }"""
+    check(tmp_path, text, f"--schedule={schedule}", whole_numbers(1, 1), whole_numbers(21, 1))
+
+
+def test_a_long_chain_of_crops_keeps_a_free_length(tmp_path: Path) -> None:
+    crops = "\n".join(f"t{i + 1} = Slice(t{i}, one, minus_one)" for i in range(40))
+    text = f"""g (float[N] x) => (float[?] t40) <int64[1] one = {{1}}, int64[1] minus_one = {{-1}}> {{
+        t0 = Neg(x)
+        {crops}
+    }}"""
+    check(tmp_path, text, "", *(whole_numbers(length) for length in (1, 80, 81, 200)))
+
+
+def test_a_sum_over_no_reshaped_elements_is_zero(tmp_path: Path) -> None:
+    text = """g (float[N,3,4] x) => (float y) {
+        a = Transpose<perm = [0, 2, 1]>(x)
+        b = Flatten<axis = 3>(a)
+        y = ReduceSum<keepdims = 0>(b)
+    }"""
+    check(tmp_path, text, "--dim=N=0..1:1", whole_numbers(0, 3, 4), whole_numbers(1, 3, 4))
+
+
+def test_padded_channels_count_toward_the_limit_on_elements(tmp_path: Path) -> None:
+    text = "g (float[N,1] x) => (float[N,1] y) <float[1,1] w = {2}> { y = MatMul(x, w) }"
+    with pytest.raises(quench.CompileError, match="channels padded"):
+        quench.compile(models.from_text(tmp_path / "model.onnx", text), dims={"N": 600_000_000})
+
+
+def test_a_quotient_of_extents_that_passes_32_bits_is_not_cut_short(tmp_path: Path) -> None:
+    text = """g (float[N] x) => (int64[1] y) <int64 factor = {1000003}, int64 seven = {7}> {
+        n = Shape(x)
+        product = Mul(n, factor)
+        y = Div(product, seven)
+    }"""
+    check(tmp_path, text, "", whole_numbers(5), whole_numbers(15_000))
+    with pytest.raises(quench.RunError, match="dimension"):
+        check(tmp_path, text, "", whole_numbers(16_000))
+
+
+@pytest.mark.parametrize("options", ["--knob=winograd=1", "--knob=winograd=0"])
+def test_constant_weights_serve_an_input_whose_channels_are_free(options: str, tmp_path: Path) -> None:
+    weights = ", ".join(str(i % 7) for i in range(2 * 5 * 9))
+    text = f"""g (uint8[1,C,6,6] x) => (int32[1,2,4,4] y) <uint8[2,5,3,3] w = {{{weights}}}> {{
+        y = ConvInteger(x, w)
+    }}"""
+    check(tmp_path, text, f"--target=x86-64-avx2 {options}", np.abs(whole_numbers(1, 5, 6, 6)).astype(np.uint8))
