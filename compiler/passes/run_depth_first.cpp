@@ -174,8 +174,8 @@ private:
             std::tie(product.input, start) = part->second;
         if (axis_ == rows)
             product.windows[0].pad = product.windows[0].pad + start - span.first * product.windows[0].stride;
-        else if (product.input == map.product->input)
-            product.input = slice(product.input, span);
+        else if (product.input.shape()[axis_] != span.count) // the epilogue may read more images of it
+            product.input = slice(product.input, {span.first - start, span.count});
         return graph_.product(shape_of(layer, axis_, span), product,
                               [&](const Formula &, const auto &at) { return element(at); });
     }

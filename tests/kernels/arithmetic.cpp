@@ -4,6 +4,8 @@
 #include "tests/support/model.h"
 #include "tests/support/scalars.h"
 
+#include <utility>
+
 namespace quench::testing {
 namespace {
 

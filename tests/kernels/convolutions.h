@@ -2,6 +2,8 @@
 #pragma once
 #include "compiler/program.h"
 
+#include <algorithm>
+
 namespace quench::testing {
 
 /// Over a square input of one image, padded to keep its size. `finish` turns each sum into a result.

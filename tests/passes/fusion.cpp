@@ -143,6 +143,17 @@ TEST_CASE("skip_byte_round_trips keeps values wide, unless the bytes wrap") {
     }
 }
 
+TEST_CASE("run_depth_first computes large layers in parts, each with the rows that its windows need") {
+    const auto smoothed = [](Graph &graph, Tensor x) {
+        const Tensor a = each(graph, x, squared);
+        return graph.map(x.shape(), [&](const At &at) {
+            const auto row = [&](int step) { return a(At{at[0], at[1], min(max(at[2] + step, 0), 249), at[3]}); };
+            return row(-1) + 2 * row(0) + 3 * row(1);
+        });
+    };
+    CHECK(after(run_depth_first, Random(1).array(Type::s32, {1, 2, 250, 250}), smoothed).size() >= 4);
+}
+
 TEST_CASE("kernels are selected for chains ten times as long as DenseNet's nodes") {
     constexpr int64_t length = 5000;
     const auto program_of = [](const Build &link) {

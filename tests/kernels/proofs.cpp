@@ -1,4 +1,5 @@
-// Winograd's sums wrap around 32 bits on the way, and come out right only within the limit of generators/winograd.h.
+// Arithmetic that is exact only for some weights, on the very boundary of each proof. Winograd's sums wrap around
+// 32 bits on the way (generators/winograd.h), and pairs of byte products saturate (compiler/kernels/safe_pairs.h).
 #include "generators/winograd.h"
 
 #include "generators/kernel_spec.h"
@@ -75,6 +76,27 @@ TEST_CASE("Winograd is declined one step beyond its proof, on either side") {
         add_convolution(graph, extreme_weights(largest_total + side_beyond, largest_total + 1 - side_beyond), 1, side,
                         std::identity());
         CHECK(!uses_winograd(select_kernels(graph, parse_target("host"), wanting_winograd)));
+    }
+}
+
+TEST_CASE("pairs of byte products are exact on either side of the boundary of their proof") {
+    const Target target = parse_target("x86-64-avx2");
+    if (!host_can_run(target)) return;
+    const std::vector<std::array<int, 3>> pairs_and_extra_steps = {{64, 64, 0},   {127, 1, 0},    {-64, -64, 0},
+                                                                   {-128, 0, 0},  {-128, 127, 0}, {64, 65, 1},
+                                                                   {-128, -1, 1}, {127, 127, 1}};
+    for (const auto [first, second, extra_steps] : pairs_and_extra_steps) {
+        INFO(first, " and ", second);
+        std::vector<int> weights(64);
+        weights[10] = first, weights[11] = second;
+        Graph graph;
+        add_convolution(graph, Array::of(Type::s8, {1, 64, 1, 1}, weights), 1, 1, std::identity());
+        const CompiledGraph compiled(graph, target);
+        const ProductSpec &product = product_kernel(compiled.program()).spec->product.value();
+        CHECK(product.has_safe_pairs);
+        CHECK(product.extra_steps == extra_steps);
+        const Array white = Random(1).array(Type::u8, {1, 64, 1, 1}, 255, 255);
+        CHECK(compiled.run({white})[0].to<int>()[0] == 255 * (first + second));
     }
 }
 
