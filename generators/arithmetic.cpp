@@ -15,7 +15,7 @@ using Halide::Internal::make_zero;
 
 /// Halide::strict_float would also make the operands strict.
 Expr strict(Call::IntrinsicOp op, const Expr &a, const Expr &b) {
-    const bool compares = op == Call::strict_lt || op == Call::strict_le || op == Call::strict_eq;
+    const bool compares = op == Call::strict_lt || op == Call::strict_eq;
     return Call::make(compares ? Halide::Bool() : a.type(), op, {a, b}, Call::PureIntrinsic);
 }
 
@@ -64,7 +64,8 @@ Expr float_operation(Op op, const std::vector<Expr> &operands) {
     case Op::min: return select(strict(Call::strict_lt, a, b), a, b); // Halide's min treats NaN differently by target
     case Op::max: return select(strict(Call::strict_lt, b, a), a, b);
     case Op::less: return strict(Call::strict_lt, a, b);
-    case Op::less_equal: return strict(Call::strict_le, a, b);
+    // On x86 Halide computes a <= b as !(b < a), which NaN passes.
+    case Op::less_equal: return strict(Call::strict_lt, a, b) || strict(Call::strict_eq, a, b);
     case Op::equal: return strict(Call::strict_eq, a, b);
     // Halide has no fma. It calls this one lane by lane, and LLVM joins the lanes again.
     case Op::fma: return Call::make(a.type(), single ? "llvm.fma.f32" : "llvm.fma.f64", operands, Call::PureExtern);

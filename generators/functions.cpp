@@ -27,7 +27,9 @@ Expr vector_exp(const Expr &x) {
     const Expr v = clamp_keeping_nan(x, least, 89.0F);
     const Expr shifted = v * std::numbers::log2e_v<float> + rounding_shift;
     const Expr n = strict(Op::subtract, shifted, rounding_shift);
-    const Expr r = strict(Op::subtract, v, strict(Op::multiply, n, ln2_high)) - n * ln2_low;
+    // Strict, or LLVM joins the two parts of ln 2 again.
+    const Expr coarse = strict(Op::subtract, v, strict(Op::multiply, n, ln2_high));
+    const Expr r = strict(Op::subtract, coarse, strict(Op::multiply, n, ln2_low));
     // Twice Taylor's series, with half the power, so that n may reach 128.
     const Expr twice = polynomial(r, {2.0F / 720, 2.0F / 120, 2.0F / 24, 2.0F / 6, 1.0F, 2.0F, 2.0F});
     const Expr half_power = Halide::reinterpret<float>((Halide::reinterpret<uint32_t>(shifted) + 126) << 23);

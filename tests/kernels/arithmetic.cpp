@@ -130,7 +130,6 @@ TEST_CASE("the transcendental functions are good to a few units in the last plac
         const std::string where = fmt::format("{}({})", name_of(op), error.at);
         INFO(where);
         CHECK(error.units <= 8);
-        MESSAGE(where, error.units);
     }
 }
 

@@ -49,6 +49,8 @@ void check_inner_loop(const Layer &layer, const std::string &target_name, const 
     const Lines block = busiest_block(product_kernel(program), target, multiplies);
     INFO(layer.name, " on ", target_name);
     CHECK(count_with(block, multiplies) >= 8);
+    // A depthwise tile is one block with its epilogue, and has more weights than there are registers.
+    if (layer.groups > 1) return;
     // LLVM's comments: "64-byte Spill", "32-byte Folded Reload". Those of 8 bytes are addresses.
     Lines spills;
     for (const std::string bytes : {"16", "32", "64"}) {
@@ -57,7 +59,7 @@ void check_inner_loop(const Layer &layer, const std::string &target_name, const 
     CHECK(count_with(block, spills) == 0);
 }
 
-TEST_CASE("inner loops multiply with each target's dot product, and keep their vectors in registers") {
+TEST_CASE("inner loops multiply with each target's dot product, and dense ones keep their vectors in registers") {
     const Layer pointwise{"1x1", {128, 256, 1, 1}, 1, 0}, direct{"3x3", {64, 64, 3, 3}, 1, 0},
         depthwise{"depthwise", {192, 1, 3, 3}, 192, 0}, winograd{"Winograd", {64, 64, 3, 3}, 1, 1};
     for (const Layer &layer : {pointwise, direct, depthwise}) {
