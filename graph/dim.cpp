@@ -99,7 +99,8 @@ Dim Dim::symbol(const std::string &name, Range range) {
 
 Dim Dim::index(const Dim &extent, const std::string &name) {
     static std::atomic<uint64_t> count;
-    if (extent.upper_bound() <= 1) return 0;
+    // An extent that is 0 or 1 still needs an index, to tell the two apart.
+    if (extent.upper_bound() <= 0 || (extent.upper_bound() == 1 && extent.lower_bound() == 1)) return 0;
     const Range range{0, std::min(extent.upper_bound(), max_elements) - 1, 0};
     // A fixed width makes the order of indices that of their creation, whatever came before.
     const std::string text = name.empty() ? fmt::format("_{:09}", count++) : name;

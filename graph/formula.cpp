@@ -233,19 +233,9 @@ Op step_of(Op reduction) {
 }
 
 Formula reduce(Op op, const Shape &extents, const std::function<Formula(const std::vector<Dim> &)> &element) {
-    // An extent that is 0 or 1 still needs an index, to tell the two apart.
-    Shape loops = extents;
-    for (Dim &extent : loops) {
-        if (!extent.constant() && extent.upper_bound() <= 1) extent = 2;
-    }
-    std::vector<Dim> indices = indices_over(loops), at = indices;
-    Formula present = literal(Type::boolean, true);
-    for (size_t i = 0; i < loops.size(); i++) {
-        if (loops[i] != extents[i]) present = present & (Formula(indices[i]) < Formula(extents[i])), at[i] = 0;
-    }
-    Formula value = element(at), identity = identity_of(op, value.type());
-    if (element_count(extents) == 0) return identity;
-    const Formula body = select(present, value, identity);
+    std::vector<Dim> indices = indices_over(extents);
+    Formula body = element(indices), identity = identity_of(op, body.type());
+    if (element_count(extents).upper_bound() <= 0) return identity;
     std::erase(indices, Dim(0));
     if (indices.empty())
         return step_of(op) == Op::min || step_of(op) == Op::max ? apply(step_of(op), {body, identity}) : body;

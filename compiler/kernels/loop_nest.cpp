@@ -31,8 +31,6 @@ bool split_an_axis(std::vector<Axis> &axes, Formula &formula) {
             const std::optional<Dim> factor = dividing_factor(part->dims[0], *axis);
             if (!factor) continue;
             const Dim count = floor_div(axis->extent, *factor);
-            // An extent that is 0 or 1 would get no index, and a reduction would then take it for 1.
-            if (std::min(count.upper_bound(), factor->upper_bound()) <= 1) continue;
             const Axis inner{Dim::index(*factor), *factor, axis->stride},
                 outer{Dim::index(count), count, axis->stride * *factor};
             formula = substitute(formula, {axis->index}, {outer.index * *factor + inner.index});

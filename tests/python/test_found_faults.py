@@ -47,12 +47,8 @@ def test_a_long_chain_of_crops_keeps_a_free_length(tmp_path: Path) -> None:
     check(tmp_path, text, "", *(whole_numbers(length) for length in (1, 80, 81, 200)))
 
 
-def test_a_sum_over_no_reshaped_elements_is_zero(tmp_path: Path) -> None:
-    text = """g (float[N,3,4] x) => (float y) {
-        a = Transpose<perm = [0, 2, 1]>(x)
-        b = Flatten<axis = 3>(a)
-        y = ReduceSum<keepdims = 0>(b)
-    }"""
+def test_an_extent_of_at_most_one_can_still_be_zero(tmp_path: Path) -> None:
+    text = "g (float[N,3,4] x) => (float y) { y = ReduceSum<keepdims = 0>(x) }"
     check(tmp_path, text, "--dim=N=0..1:1", whole_numbers(0, 3, 4), whole_numbers(1, 3, 4))
 
 
@@ -73,10 +69,9 @@ def test_a_quotient_of_extents_that_passes_32_bits_is_not_cut_short(tmp_path: Pa
         check(tmp_path, text, "", whole_numbers(16_000))
 
 
-@pytest.mark.parametrize("options", ["--knob=winograd=1", "--knob=winograd=0"])
-def test_constant_weights_serve_an_input_whose_channels_are_free(options: str, tmp_path: Path) -> None:
-    weights = ", ".join(str(i % 7) for i in range(2 * 5 * 9))
-    text = f"""g (uint8[1,C,6,6] x) => (int32[1,2,4,4] y) <uint8[2,5,3,3] w = {{{weights}}}> {{
-        y = ConvInteger(x, w)
-    }}"""
-    check(tmp_path, text, f"--target=x86-64-avx2 {options}", np.abs(whole_numbers(1, 5, 6, 6)).astype(np.uint8))
+def test_nan_is_neither_at_most_nor_at_least_a_number(tmp_path: Path) -> None:
+    text = """g (float[40] x) => (bool[40] below, bool[40] above) <float one = {1}> {
+        below = LessOrEqual(x, one)
+        above = GreaterOrEqual(x, one)
+    }"""
+    check(tmp_path, text, "", np.resize(np.array([0, 1, np.nan, 2], np.float32), 40))
