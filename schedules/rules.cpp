@@ -81,14 +81,15 @@ struct Tile {
 /// The register tile with the fewest cycles for a layer of `vectors` x `width` x `height` sums.
 Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t height, int spare,
                const std::function<bool(const Tile &)> &allows) {
+    // For Arm, LLVM loads several inputs ahead, and spills sums to make room.
+    const int registers = target.vector_registers - (target.architecture == Architecture::arm64 ? 4 : 0);
     Tile best;
     double least = std::numeric_limits<double>::max();
     for (int64_t v = 1; v <= std::min<int64_t>(vectors, 8); v++) {
         for (int64_t h = 1; h <= std::min<int64_t>(height, 4); h++) {
             for (int64_t w = 1; w <= std::min<int64_t>(width, 16); w++) {
                 const int64_t pixels = w * h, sums = v * pixels;
-                if (sums + (pixels > 1 ? v : 0) + spare > target.vector_registers || pixels > 16 || !allows({v, w, h}))
-                    continue;
+                if (sums + (pixels > 1 ? v : 0) + spare > registers || pixels > 16 || !allows({v, w, h})) continue;
                 // Two multiplies or two loads a cycle, and four cycles from one sum to the next.
                 const double step = double(std::max<int64_t>({sums, v + pixels, spare == 1 ? 8 : 2})) / 2 +
                                     0.1 * double(v + pixels) + 0.3;
