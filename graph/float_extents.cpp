@@ -65,7 +65,7 @@ private:
         if (const auto number = value.number()) return fraction_near(*number, value.type());
         const Op op = value->op;
         if (op == Op::load || value->operands.empty()) return {};
-        const Result a = of(value->operands[0]);
+        Result a = of(value->operands[0]);
         if (!a || op == Op::cast) return a;
         if (op == Op::floor) return Fraction{a->floor()};
         if (op == Op::ceil) return Fraction{a->ceil()};
