@@ -23,7 +23,7 @@ def check(folder: Path, text: str, options: str, *inputs: Array) -> None:
 
 
 def whole_numbers(*shape: int) -> Array:
-    return (4 * models.noise(*shape)).round()
+    return np.asarray(np.round(4 * models.noise(*shape)))
 
 
 @pytest.mark.parametrize("schedule", ["hand", "plain"])

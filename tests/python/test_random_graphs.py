@@ -9,7 +9,7 @@ from random_graphs.graph import Graph
 from random_graphs.layers import KINDS, random_graph
 from random_graphs.trial import Trial, random_trial
 
-SEEDS = range(24)
+SEEDS = range(36)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

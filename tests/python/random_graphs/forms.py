@@ -9,7 +9,7 @@ from quench.session import Array
 from random_graphs.graph import BYTES, Draft, Quantization, Tensor, fixed
 
 FLOAT = np.dtype(np.float32)
-LENGTHS = (1, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 80)
+LENGTHS = (1, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 80, 128, 130, 260)
 
 
 class Drawn(NamedTuple):
