@@ -41,4 +41,16 @@ void guard_tails(const Halide::Pipeline &pipeline) {
     }
 }
 
+void clamp_reads(const Halide::Pipeline &pipeline) {
+    struct Clamper : Halide::Internal::IRMutator {
+        using IRMutator::visit;
+        Halide::Expr visit(const Halide::Internal::Call *op) override {
+            if (op->call_type != Halide::Internal::Call::Image || !op->param.defined()) return IRMutator::visit(op);
+            const Halide::Expr last = op->param.extent_constraint(0) - 1;
+            return Halide::Internal::Call::make(op->param, {Halide::clamp(mutate(op->args[0]), 0, last)});
+        }
+    } clamper;
+    for (auto &[name, function] : functions_of(pipeline)) function.mutate(&clamper);
+}
+
 } // namespace quench

@@ -13,4 +13,7 @@ void autoschedule(Halide::Pipeline pipeline, const Halide::Target &target, const
 /// buffers that are smaller than a tile.
 void guard_tails(const Halide::Pipeline &pipeline);
 
+/// Clamps every address in an input. Halide's bounds for guarded splits within splits can be too wide.
+void clamp_reads(const Halide::Pipeline &pipeline);
+
 } // namespace quench

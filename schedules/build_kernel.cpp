@@ -43,11 +43,12 @@ KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, c
     const auto lower = [&] {
         return lower_freestanding(spec, generator->arguments(), pipeline, Halide::Target(target.halide), symbol);
     };
-    // Guards cost time, so an autoscheduler's own tails stand where they provably stay inside the buffers.
     if (choice.is_automatic() && !spec.symbols.empty()) guard_tails(pipeline);
+    // Each remedy costs time, so it is applied only if the kernel does not yet provably stay inside its buffers.
     FreestandingKernel kernel = lower();
-    if (choice.is_automatic() && spec.symbols.empty() && !kernel.is_in_bounds()) {
-        guard_tails(pipeline);
+    for (const auto remedy : {guard_tails, clamp_reads}) {
+        if (!choice.is_automatic() || kernel.is_in_bounds()) break;
+        remedy(pipeline);
         kernel = lower();
     }
     if (choice.is_foreign() && spec.symbols.empty() && !kernel.is_in_bounds())

@@ -10,6 +10,9 @@ namespace {
 using namespace Halide::Internal; // NOLINT(google-build-using-namespace): this file is all IR
 using Halide::Expr;
 
+/// A kernel's results, other than 0.
+constexpr int out_of_bounds = -1, symbol_out_of_range = -2;
+
 Expr load(Halide::Type type, const std::string &array, int index) {
     return Load::make(type, array, index, {}, {}, const_true(), {});
 }
@@ -62,7 +65,8 @@ private:
                                     "halide_error_device_", "halide_error_constraint_"}) {
             if (error && starts_with(error->name, settled)) return Evaluate::make(0);
         }
-        return AssertStmt::make(mutate(op->condition), -1);
+        const bool is_range = error && starts_with(error->name, "halide_error_param_");
+        return AssertStmt::make(mutate(op->condition), is_range ? symbol_out_of_range : out_of_bounds);
     }
 
     std::vector<Halide::Parameter> buffers_;
@@ -88,8 +92,7 @@ bool FreestandingKernel::is_in_bounds() const {
     struct Finder : IRVisitor {
         bool found = false;
         using IRVisitor::visit;
-        /// The others pass on the result of a parallel loop.
-        void visit(const AssertStmt *op) override { found = found || is_const(op->message); }
+        void visit(const AssertStmt *op) override { found = found || is_const(op->message, out_of_bounds); }
     } asserts;
     simplify(module.get_function_by_name(module.name()).body).accept(&asserts);
     return !asserts.found;

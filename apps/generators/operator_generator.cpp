@@ -96,6 +96,7 @@ public:
         if (!choice_.is_automatic()) return composition_.value().schedule(target_);
         autoschedule(get_pipeline(), get_target(), choice_);
         guard_tails(get_pipeline());
+        clamp_reads(get_pipeline());
     }
 
 private:
