@@ -112,7 +112,7 @@ def test_operator(op: str, inputs: str, attributes: str, schedule: str, runtime:
         (expected,) = session.run(None, feeds)
         actual = np.zeros_like(expected)
         *sources, result = (ctypes.byref(HalideBuffer(array)) for array in (*feeds.values(), actual))
-        assert ctypes.CDLL(tmp_path / "op.so").op(*sources, *dims.values(), result) == 0
+        assert ctypes.CDLL(str(tmp_path / "op.so")).op(*sources, *dims.values(), result) == 0
         np.testing.assert_array_equal(actual, expected)
 
 
