@@ -112,11 +112,12 @@ void schedule_transposes(MapStages &stages, const ScheduleContext &context) {
     context.tile_where_it_fits(stages.output, {context.knob("width"), context.knob("height")}, tile);
     for (InnerStage &stage : stages.inner) {
         if (!is_transposing_stage(context.spec, stage.formula)) continue;
+        // Under a select, Halide computes only the part of a tile that is chosen.
         stage.func.compute_at(stages.output, along_planes)
             .store_in(Halide::MemoryType::Stack)
-            .reorder(x, y)
-            .unroll(x)
-            .vectorize(y);
+            .tile(x, y, lane, row, context.knob("width"), context.knob("height"), TailStrategy::GuardWithIf)
+            .unroll(lane)
+            .vectorize(row);
     }
 }
 

@@ -75,3 +75,11 @@ def test_nan_is_neither_at_most_nor_at_least_a_number(tmp_path: Path) -> None:
         above = GreaterOrEqual(x, one)
     }"""
     check(tmp_path, text, "", np.resize(np.array([0, 1, np.nan, 2], np.float32), 40))
+
+
+@pytest.mark.parametrize("options", ["", "--knob=width=2"])
+def test_weights_that_are_an_input_are_transposed_and_padded_at_once(options: str, tmp_path: Path) -> None:
+    text = """g (float[33,7,5,7] x) => (float[33,33,1,1] y) {
+        y = Conv(x, x)
+    }"""
+    check(tmp_path, text, options, whole_numbers(33, 7, 5, 7))
