@@ -47,7 +47,7 @@ void vectorize_stage(InnerStage &stage, const Dim &along, int width, const std::
         order.insert(order.end(), beside.begin(), beside.end());
         for (int r = 0; i == 1 && r < stage.domain.dimensions(); r++) {
             order.emplace_back(stage.domain[r]);
-            if (steps_of(stage.formula) <= 9) steps[i].unroll(stage.domain[r]);
+            if (steps_of(stage.formula) <= 9 && beside.empty()) steps[i].unroll(stage.domain[r]);
         }
         if (width != 0) order.emplace_back(index);
         steps[i].reorder(order).vectorize(lane);

@@ -73,12 +73,15 @@ private:
             start = substitute((*loop)->name, (*loop)->min, start);
         }
         const auto first_pass = loop;
-        for (; loop != loops_.rend() && !expr_uses_var(start, (*loop)->name) && (*loop)->for_type == ForType::Serial; ++loop) count();
+        for (; loop != loops_.rend() && !expr_uses_var(start, (*loop)->name) && (*loop)->for_type == ForType::Serial;
+             ++loop)
+            count();
         if (loop == first_pass) return body;
         const Expr pace = Halide::min((block_ + steps - 1) / steps, 64 / load.type.bytes());
         const Expr ahead = simplify(start + advance_ + step * pace);
-        
-        const Expr fetch = Call::make(load.type, Call::prefetch, {Variable::make(Halide::Handle(), weights_), ahead, 1, 0}, Call::Intrinsic);
+
+        const Expr fetch = Call::make(load.type, Call::prefetch,
+                                      {Variable::make(Halide::Handle(), weights_), ahead, 1, 0}, Call::Intrinsic);
         return Block::make(Evaluate::make(fetch), body);
     }
 

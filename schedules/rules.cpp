@@ -59,7 +59,7 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     // AVX-512 narrows one vector of floats at a time, and LLVM finds its min and max only in single vectors.
     const bool is_wide_float =
         target.vector_bytes == 64 && contains(spec.formula, [](const Formula &part) { return is_float(part.type()); });
-    int64_t width = is_wide_float || widest_stride(spec.formula, along.index) > 4 ? target.lanes()
+    int64_t width = is_wide_float || widest_stride(spec.formula, along.index) > 2 ? target.lanes()
                                                                                   : target.vector_bytes / narrowest;
     if (along.extent.constant())
         width = std::min<int64_t>(width, int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))));

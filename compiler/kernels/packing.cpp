@@ -78,10 +78,13 @@ Tensor pack_winograd(Graph &graph, const Product &product, const ProductPlan &pl
         });
     });
     across.value(); // once, rather than for each of its six uses
-    const Tensor packed = pack(graph, plan, Type::s16, {6, 6}, {floor_div(plan.spec.depth, plan.spec.group)},
-        [&](const std::vector<Dim> &at, const Dim &channel, const std::vector<Dim> &step, const Dim &place) {
-            return transform(at[0], [&](const Dim &y) { return across(std::vector{channel, y, at[1], step[0] * plan.spec.group + place}); });
-        });
+    const Tensor packed =
+        pack(graph, plan, Type::s16, {6, 6}, {floor_div(plan.spec.depth, plan.spec.group)},
+             [&](const std::vector<Dim> &at, const Dim &channel, const std::vector<Dim> &step, const Dim &place) {
+                 return transform(at[0], [&](const Dim &y) {
+                     return across(std::vector{channel, y, at[1], step[0] * plan.spec.group + place});
+                 });
+             });
     packed.value();
     across->value.reset();
     return packed;

@@ -163,8 +163,10 @@ private:
             int64_t looked_up = 0; // an index that comes from a table is taken to step by one
             for (size_t axis = 0; axis < strides.size(); axis++) {
                 const Formula &position = (*largest)->operands[axis];
-                if (const std::optional<Dim> dim = position.dim()) regular = regular + *dim * strides[axis];
-                else if (free_indices(position).contains(index.text())) looked_up += strides[axis].typical();
+                if (const std::optional<Dim> dim = position.dim())
+                    regular = regular + *dim * strides[axis];
+                else if (free_indices(position).contains(index.text()))
+                    looked_up += strides[axis].typical();
             }
             return typical_stride(regular, index) + looked_up;
         };
