@@ -43,6 +43,21 @@ int integer_of(const std::string &text) {
     return value;
 }
 
+/// Halide compiles for its own target, whatever features that has. Packing and schedules go by those that we know.
+Target facts_of(const Halide::Target &given) {
+    using Halide::Target;
+    Target known(given.os, given.arch, given.bits);
+    const Target best(
+        variants_of(given.arch == Target::ARM ? Architecture::arm64 : Architecture::x86_64).front().halide);
+    for (int i = 0; i < Target::FeatureEnd; i++) {
+        const auto feature = Target::Feature(i);
+        known.set_feature(feature, given.has_feature(feature) && best.has_feature(feature));
+    }
+    if (given.features_any_of({Target::AVX512_Zen5, Target::AVX512_SapphireRapids}))
+        known.set_feature(Target::AVX512_Zen4);
+    return parse_target(known.to_string());
+}
+
 /// The arguments of the generated function are the inputs that are not constant, the free dimensions, and the output.
 /// A buffer has one dimension, which holds a tensor's elements in row-major order.
 class OperatorGenerator : public Halide::Generator<OperatorGenerator> {
@@ -56,7 +71,7 @@ public:
     GeneratorParam<std::string> knobs{"knobs", ""}; ///< "width:4"
 
     void configure() {
-        target_ = parse_target(get_target().to_string());
+        target_ = facts_of(get_target());
         graph_ = import_node();
         choice_ = choice_named(scheduler);
         for (const auto &[name, value] : pairs_of(knobs)) choice_.knobs[name] = integer_of(value);

@@ -17,7 +17,7 @@ bool quench_schedule(quench::Stages &stages, const quench::ScheduleContext &cont
 
     // Its sums stay in registers through all the taps.
     conv->sums.compute_at(conv->output, channel);
-    quench::schedule_register_tile(conv->sums, conv->taps, {x}, product);
+    quench::schedule_register_tile(conv->sums, {x}, product);
 
     // The input is padded once, so that no tap tests its position.
     if (product.is_staged())
