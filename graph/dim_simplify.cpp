@@ -4,6 +4,7 @@
 #include "graph/positions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace quench {
@@ -33,6 +34,16 @@ Dim opaque(Atom::Kind kind, const Dim &a, const Dim &b) {
                                     b, has_index(a) || has_index(b)}));
 }
 
+/// Whether the coefficients of a * b leave room for a sum. Those that wrap would prove anything.
+bool multiplies_safely(const Dim &a, const Dim &b) {
+    const auto size_of = [](const Dim &dim) {
+        double size = 0;
+        for (const Dim::Term &term : dim.terms()) size += std::abs(double(term.coefficient));
+        return size;
+    };
+    return size_of(a) * size_of(b) < 0x1p61;
+}
+
 /// Proves that a polynomial is never negative by replacing one atom at a time with a bound on it.
 class Prover {
 public:
@@ -42,16 +53,20 @@ public:
         const Dim pivot = outermost_atom(value);
         const Atom &atom = *pivot.atom();
         const std::optional<Linear> line = linear_in(value, pivot);
-        if (!line) return false;
+        if (!line || !multiplies_safely(value, 1)) return false;
         const bool rises = nonnegative(line->slope);
         if (!rises && !nonnegative(-line->slope)) return false;
-        const auto holds_at = [&](const Dim &bound) { return nonnegative(line->slope * bound + line->rest); };
+        const auto holds_at = [&](const Dim &bound) {
+            return multiplies_safely(line->slope, bound) && nonnegative(line->slope * bound + line->rest);
+        };
 
         if (atom.kind == Atom::Kind::index) return holds_at(rises ? 0 : atom.a - 1);
         if (atom.kind == Atom::Kind::div && atom.b.lower_bound() >= 1) {
             // a - b < b * div(a, b) <= a, and an integer above -1 is not negative.
             const Dim scaled = rises ? atom.a - atom.b + 1 : atom.a;
-            if (nonnegative(line->slope * scaled + line->rest * atom.b + atom.b - 1)) return true;
+            if (multiplies_safely(line->slope, scaled) && multiplies_safely(line->rest, atom.b) &&
+                nonnegative(line->slope * scaled + line->rest * atom.b + atom.b - 1))
+                return true;
         } else if (atom.kind == Atom::Kind::min || atom.kind == Atom::Kind::max) {
             const bool needs_both = rises == (atom.kind == Atom::Kind::min);
             if (needs_both ? holds_at(atom.a) && holds_at(atom.b) : holds_at(atom.a) || holds_at(atom.b)) return true;

@@ -102,6 +102,17 @@ TEST_CASE("what is provable is true, even one step from being false") {
     CHECK(proved > 1500);
 }
 
+TEST_CASE("bounds whose product passes 64 bits prove nothing") {
+    const Dim n = Dim::symbol("N", {});
+    for (int64_t stride = 1; stride <= 64; stride++) {
+        INFO("stride ", stride);
+        const Dim h = floor_div(Dim::symbol("H", {.typical = 416}), stride);
+        const Dim w = floor_div(Dim::symbol("W", {.typical = 416}), stride);
+        for (const int64_t anchors : {1, 2, 3, 4, 5})
+            CHECK(!provably_at_most(anchors * Dim::index(n * h * w) + Dim::index(anchors) + 1, anchors * w));
+    }
+}
+
 TEST_CASE("substitution and strides agree with evaluation") {
     Domain domain(3);
     const Dim j = domain.variables.at("j");
