@@ -1,6 +1,7 @@
 #include "schedules/freestanding.h"
 
 #include "graph/error.h"
+#include "graph/rewrite.h"
 #include "schedules/scratch.h"
 #include "schedules/trim_loads.h"
 
@@ -115,7 +116,7 @@ FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArgume
 
     InlineDescriptors inline_descriptors(buffers);
     ScratchPlanner scratch(spec.symbols, arguments.symbols);
-    TrimLoads trim_loads;
+    TrimLoads trim_loads(!spec.product && !parts_of(spec.formula, Op::select).empty());
     pipeline.add_custom_lowering_pass(&trim_loads, nullptr);
     pipeline.add_custom_lowering_pass(&inline_descriptors, nullptr);
     pipeline.add_custom_lowering_pass(&scratch, nullptr);

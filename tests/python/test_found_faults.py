@@ -8,8 +8,10 @@ import pytest
 
 import models
 import quench
+from product import QUENCH, call
 from quench.oracle import literal_session
 from quench.session import Array
+from random_graphs.guarded import run_guarded
 
 
 def check(folder: Path, text: str, options: str, *inputs: Array) -> None:
@@ -83,3 +85,17 @@ def test_weights_that_are_an_input_are_transposed_and_padded_at_once(options: st
         y = Conv(x, x)
     }"""
     check(tmp_path, text, options, whole_numbers(33, 7, 5, 7))
+
+
+def test_a_padded_strided_window_reads_nothing_past_its_input(tmp_path: Path) -> None:
+    text = """g (uint8[1,C,H,64] x, uint8[1,C,H,64] w) => (uint8[1,C,?,22] y) <float s = {0.7}, uint8 z = {3}> {
+        a = com.microsoft.QLinearMul(x, s, z, w, s, z, s, z)
+        y = com.microsoft.QLinearAveragePool
+            <kernel_shape = [4, 2], pads = [2, 1, 2, 1], strides = [3, 3], ceil_mode = 1>(a, s, z, s, z)
+    }"""
+    path = models.from_text(tmp_path / "net.onnx", text)
+    call(QUENCH, "compile", path, "-o", tmp_path, "--shared", "--target=host")
+    for height in 2, 5, 8:
+        x = np.abs(whole_numbers(1, 1, height, 64)).astype(np.uint8)
+        (actual,) = run_guarded(tmp_path / "libnet.so", [x, x], {"C": 1, "H": height}, threads=1, at_end=True)
+        np.testing.assert_array_equal(actual, literal_session(onnx.load(path)).run(None, {"x": x, "w": x})[0])
