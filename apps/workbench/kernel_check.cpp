@@ -65,6 +65,7 @@ std::string run_call(const CompiledVariant &variant, const Call &call, const std
     Memory output(span * size_of(spec.formula.type()));
     buffers.push_back(output.data());
     std::vector<int32_t> scalars;
+    scalars.reserve(call.scalars.size());
     for (const Dim &scalar : call.scalars) scalars.push_back(int32_t(scalar.typical()));
 
     Memory shared(variant.scratch[index].shared.typical()), own(variant.scratch[index].per_worker.typical());

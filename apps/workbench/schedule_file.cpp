@@ -48,6 +48,7 @@ std::string quoted(const std::string &text) { return Json(text).dump(); }
 std::string line_of(const KernelChoice &choice, const fs::path &folder) {
     const auto object_of = [](const auto &members) {
         std::vector<std::string> items;
+        items.reserve(members.size());
         for (const auto &[name, value] : members) items.push_back(quoted(name) + ": " + Json(value).dump());
         return fmt::format("{{{}}}", fmt::join(items, ", "));
     };

@@ -27,7 +27,7 @@ std::string aligned(const std::vector<Row> &rows, std::string_view sides) {
             text += printable(sides[i] == '<' ? row[i] + gap : gap + row[i]) + "  ";
         }
         text.resize(text.find_last_not_of(' ') + 1);
-        text += "\n";
+        text += '\n';
     }
     return text;
 }
