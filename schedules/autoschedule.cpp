@@ -27,7 +27,7 @@ void guard_splits(Halide::Internal::Definition &definition) {
 
 } // namespace
 
-void autoschedule(Halide::Pipeline pipeline, const Halide::Target &target, const KernelChoice &choice) {
+void autoschedule(const Halide::Pipeline &pipeline, const Halide::Target &target, const KernelChoice &choice) {
     Halide::load_plugin(library_of(choice.scheduler));
     pipeline.apply_autoscheduler(target, {choice.scheduler, choice.parameters});
 }

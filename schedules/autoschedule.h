@@ -7,7 +7,7 @@
 namespace quench {
 
 /// The pipeline needs estimates, and no schedule yet, not even bounds. Refuses if the autoscheduler fails.
-void autoschedule(Halide::Pipeline pipeline, const Halide::Target &target, const KernelChoice &choice);
+void autoschedule(const Halide::Pipeline &pipeline, const Halide::Target &target, const KernelChoice &choice);
 
 /// Guards the tail of every split. Autoschedulers trust their estimates and round extents up, which reaches outside
 /// buffers that are smaller than a tile.
