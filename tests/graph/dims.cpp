@@ -42,6 +42,7 @@ public:
 
     std::vector<int64_t> values_of(const Dim &dim) const {
         std::vector<int64_t> values;
+        values.reserve(points.size());
         for (const Point &point : points)
             values.push_back(dim.evaluate([&](const Atom &x) { return point.at(x.text); }));
         return values;

@@ -77,9 +77,11 @@ std::vector<Array> CompiledGraph::run(std::vector<Array> inputs, const std::map<
         if (value_of(call.elements, dims) == 0) continue;
         const int index = std::get<Call::RunKernel>(call.action).kernel;
         std::vector<void *> buffers;
+        buffers.reserve(call.buffers.size());
         for (const auto &[space, which, offset] : call.buffers)
             buffers.push_back(static_cast<std::byte *>(places[space].at(which)) + value_of(offset, dims));
         std::vector<int32_t> scalars;
+        scalars.reserve(call.scalars.size());
         for (const Dim &scalar : call.scalars) scalars.push_back(int32_t(value_of(scalar, dims)));
         std::map<std::string, int64_t> symbols;
         for (const Dim &symbol : program_.kernels[index].symbols)
