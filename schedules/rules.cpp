@@ -163,7 +163,8 @@ void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const 
     const int64_t vectors = extent_of(spec, 0) / product.lanes, width = extent_of(spec, 1);
     // Interleaving is cheaper on longer runs of channels. Floats need none, and keep one vector's weights in registers.
     int64_t run = product.group == 1 ? 1 : product.rows == 1 ? 32 / product.lanes : 2;
-    while (vectors % run != 0 && vectors <= 4 * run) run /= 2;
+    // A run that does not divide the channels repeats some, which pays only where one row bears all the interleaving.
+    while (vectors % run != 0 && (vectors <= 4 * run || product.rows > 1)) run /= 2;
     const int tile_vectors = knob("vectors", run, 1, std::min<int64_t>(vectors, 4));
     const int64_t most = std::max(1, (target.vector_registers == 32 ? 16 : 8) / (tile_vectors * product.rows));
     int64_t best = 1;
