@@ -94,7 +94,11 @@ Target parse_target(const std::string &name) {
     if (name.empty() || !Halide::Target::validate_target_string(name)) {
         refuse("unknown target '{}': expected {}, or a Halide target", name, fmt::join(names, ", "));
     }
-    return describe(name, Halide::Target(name).to_string());
+    try {
+        return describe(name, Halide::Target(name).to_string());
+    } catch (const Halide::Error &) {
+        refuse("target '{}' has a feature of another architecture", name);
+    }
 }
 
 bool host_can_run(const Target &target) {

@@ -16,13 +16,16 @@ TEST_CASE("the CPU check agrees with the C compiler's") {
 
 TEST_CASE("a Halide target may have only features that the CPU check covers") {
     for (const std::string feature : {"avx512_sapphirerapids", "avx512_zen5", "avx512_cannonlake", "avx512_knl",
-                                      "avxvnni", "fma4", "arm_dot_prod", "no_asserts", "profile"}) {
+                                      "avxvnni", "fma4", "no_asserts", "profile"}) {
         CHECK(refusal_of([&] { parse_target("x86-64-linux-avx2-" + feature); }) ==
               doctest::Contains(("has " + feature + ",").c_str()));
     }
-    for (const std::string feature : {"sve2", "arm_fp16", "armv84a", "avx2"}) {
+    for (const std::string feature : {"sve2", "arm_fp16", "armv84a"}) {
         CHECK(refusal_of([&] { parse_target("arm-64-linux-" + feature); }) ==
               doctest::Contains(("has " + feature + ",").c_str()));
+    }
+    for (const std::string mixed : {"x86-64-linux-arm_dot_prod", "arm-64-linux-avx2"}) {
+        CHECK(refusal_of([&] { parse_target(mixed); }) == doctest::Contains("a feature of another architecture"));
     }
     CHECK(parse_target("x86-64-linux-sse41").level == CpuLevel::sse41);
     CHECK(parse_target("x86-64-linux-fma-tune_znver2").level == CpuLevel::avx2);
