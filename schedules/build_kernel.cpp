@@ -19,7 +19,7 @@ public:
     [[noreturn]] void error(const char *message) override {
         // Autoschedulers raise some errors where none can be caught, and only a std::exception then shows its text.
         if (is_foreign) refuse("Halide rejects the schedule: {}", message);
-        throw Halide::CompileError(message);
+        throw Halide::CompileError(message); // NOLINT(bugprone-std-exception-baseclass): Halide's own type
     }
 
     bool is_foreign = false;

@@ -20,7 +20,10 @@ Values tabulate(const At &shape, const std::function<double(const At &)> &elemen
     At at(shape.size());
     for (double &value : result.elements) {
         value = element(at);
-        for (size_t axis = at.size(); axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+        for (size_t axis = at.size(); axis-- > 0;) {
+            at[axis] = (at[axis] + 1) % shape[axis];
+            if (at[axis] != 0) break;
+        }
     }
     return result;
 }
