@@ -15,23 +15,34 @@ int64_t steps_of(const Formula &reduction) {
     return steps.constant().value_or(max_elements);
 }
 
-void schedule_partials(InnerStage &stage, int natural) {
+/// With `shares_sweep` the stage's first index is unrolled, and all its values are computed in one sweep.
+void schedule_partials(InnerStage &stage, int natural, bool shares_sweep) {
     const Var lane = stage.partials.args()[0];
-    const Var each = stage.indices.empty() ? Var::outermost() : stage.func.args()[0];
+    const size_t inside = shares_sweep ? 1 : 0;
+    const Var each = stage.indices.size() > inside ? stage.func.args()[inside] : Var::outermost();
     stage.partials.compute_at(stage.func, each)
         .bound(lane, 0, stage.lanes)
         .store_in(Halide::MemoryType::Stack)
         .vectorize(lane);
     std::vector<Halide::VarOrRVar> order = {lane};
+    if (shares_sweep) order.emplace_back(stage.func.args()[0]);
     for (const Halide::RVar &step : stage.partials.rvars(0)) order.emplace_back(step);
     stage.partials.update(0).reorder(order).vectorize(lane);
+    if (shares_sweep) {
+        stage.partials.unroll(stage.func.args()[0]);
+        stage.partials.update(0).unroll(stage.func.args()[0]);
+    }
     if (stage.leftover.defined()) {
         stage.partials.update(1).vectorize(stage.leftover[0], std::min(natural, stage.lanes),
                                            TailStrategy::GuardWithIf);
         if (stage.formula->dims.back().atom()->a.constant()) stage.partials.update(1).unroll(stage.leftover[0]);
     }
-    for (Halide::Func &fold : stage.folds)
-        fold.compute_at(stage.func, each).store_in(Halide::MemoryType::Register).vectorize(lane);
+    for (Halide::Func &fold : stage.folds) {
+        fold.compute_at(stage.func, stage.indices.empty() ? each : stage.func.args()[0])
+            .store_in(Halide::MemoryType::Register)
+            .vectorize(lane);
+    }
+    if (shares_sweep) stage.func.unroll(stage.func.args()[0]);
 }
 
 /// `along` is covered by exactly one vector if `width` is 0, and `beside` is unrolled with it.
@@ -76,7 +87,7 @@ void schedule_inner(InnerStage &stage, Halide::Func output, const ScheduleContex
         return int(std::min<uint64_t>(natural, std::bit_floor(uint64_t(index.atom()->a.upper_bound()))));
     };
     if (stage.lanes != 0) {
-        schedule_partials(stage, natural);
+        schedule_partials(stage, natural, vector_axis == 1 && depends_on(0));
     } else if (is_row) {
         vectorize_stage(stage, stage.indices[0], width_along(stage.indices[0]), {});
     } else if (level == vector_axis && depends_on(level)) {

@@ -179,7 +179,7 @@ private:
             if (stride < shortest) innermost = axis, shortest = stride;
         }
         // A few interleaved values, such as a box's corners, stay together.
-        return shortest > 1 && shortest <= 4 && shape.back().typical() < 4 ? -1 : innermost;
+        return innermost >= 0 && shortest > 1 && (shape.back() == 2 || shape.back() == 3) ? -1 : innermost;
     }
 
     Storage lower(Tensor tensor, const Map &map) {

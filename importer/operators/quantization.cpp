@@ -79,11 +79,11 @@ Quantized quantize_dynamically(Graph &graph, Tensor x) {
     Tensor ends = x;
     if (element_count({shape.begin(), row}) != 1) {
         ends = graph.map(joined({{shape.begin(), row}, {2}}), [&](const std::vector<Dim> &at) {
-            const auto of_row = [&](Op op) {
-                return reduce(op, {row, shape.end()},
-                              [&](const auto &along) { return x(joined({{at.begin(), at.end() - 1}, along})); });
-            };
-            return select(equal(Formula(at.back()), 0), of_row(Op::minimum), of_row(Op::maximum));
+            // The least is the greatest of the negatives, which makes the two one reduction.
+            const auto signed_by_end = [&](const Formula &v) { return select(equal(Formula(at.back()), 0), -v, v); };
+            return signed_by_end(reduce(Op::maximum, {row, shape.end()}, [&](const auto &along) {
+                return signed_by_end(x(joined({{at.begin(), at.end() - 1}, along})));
+            }));
         });
     }
     const auto extreme = [&](Op op) { return reduced(graph, op, ends, axis_range(0, ends.rank())).scalar(); };
