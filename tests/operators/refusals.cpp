@@ -26,6 +26,12 @@ TEST_CASE("a node that cannot be lowered is refused with its cause") {
         {R"(s = Constant<value_ints=[1,1,6]>() t = Reshape(x, s)
             y = AveragePool<kernel_shape=[2], dilations=[2], strides=[2], ceil_mode=1, count_include_pad=1>(t))",
          "a dilated window overhangs the pads"},
+        {"s = Constant<value_ints=[1,2,3]>() t = Reshape(x, s) n = Size(x) y = STFT(t, n)", "expected 1 or 2"},
+        {"s = Constant<value_ints=[1,3,2]>() t = Reshape(x, s) n = Size(x) y = STFT(t, n)", "the signal is complex"},
+        {"s = Constant<value_ints=[1,6,1]>() t = Reshape(x, s) n = Constant<value_int=0>() y = STFT(t, n)",
+         "frame_step is 0"},
+        {R"(s = Constant<value_ints=[2,3,1]>() t = Reshape(x, s) n = Size(x) y = STFT(t, n, "", n))",
+         "a frame has 6 samples, expected 1 to 4096 and at most the signal's 3"},
         {"y = com.microsoft.Gelu(given)", "expected a float type"},
         {"y = If(flag) <then_branch = a () => (p) { p = Identity(x) }, else_branch = b () => (q) { q = Transpose(x) }>",
          "chooses between shapes [2, 3] and [3, 2]"},
