@@ -7,6 +7,7 @@
 #include "schedules/prefetch.h"
 #include "schedules/schedule_source.h"
 
+#include <cstring>
 #include <fstream>
 
 namespace quench {
@@ -24,6 +25,11 @@ public:
 
     bool is_foreign = false;
 };
+
+void write_file(const std::filesystem::path &file, std::string_view bytes) {
+    if (!(std::ofstream(file, std::ios::binary) << bytes << std::flush))
+        refuse("cannot write '{}': {}", file.string(), std::strerror(errno));
+}
 
 } // namespace
 
@@ -54,15 +60,17 @@ KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, c
     if (choice.is_foreign() && spec.symbols.empty() && !kernel.is_in_bounds())
         refuse("the schedule reaches outside a buffer; guard the tails of its splits");
 
-    std::map<Halide::OutputFileType, std::string> files = {{Halide::OutputFileType::object, object}};
+    // LLVM would end the process if it could not write the file.
+    const Halide::Buffer<uint8_t> code = kernel.module.compile_to_buffer();
+    write_file(object, {reinterpret_cast<const char *>(code.data()), code.size_in_bytes()});
+    std::map<Halide::OutputFileType, std::string> files;
     for (const auto &[listing, file] : listings) {
         if (listing == Listing::stmt) files[Halide::OutputFileType::stmt] = file;
         if (listing == Listing::html) files[Halide::OutputFileType::stmt_html] = file;
         if (listing == Listing::assembly) files[Halide::OutputFileType::assembly] = file;
-        if (listing == Listing::schedule && !(std::ofstream(file) << schedule_source(pipeline) << std::flush))
-            refuse("cannot write '{}'", file.string());
+        if (listing == Listing::schedule) write_file(file, schedule_source(pipeline));
     }
-    kernel.module.compile(files);
+    if (!files.empty()) kernel.module.compile(files);
     return {kernel.shared_scratch, kernel.worker_scratch};
 } catch (const Halide::Error &error) { // not a std::exception
     if (choice.is_foreign()) refuse("Halide rejects the schedule: {}", error.what());
