@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* A waiting thread first keeps its core, then offers it to other threads between looks. A helper then sleeps, but not
    before a typical serial step between two parallel ones has had time to end. */
@@ -25,6 +26,7 @@ typedef struct __attribute__((aligned(LINE_PAIR))) helper {
     int32_t index;
     task_function *task;
     void *argument;
+    pid_t process;
     pthread_t thread;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
@@ -68,9 +70,12 @@ static void sleep_if_idle(helper *h) {
     pthread_mutex_unlock(&h->mutex);
 }
 
+/* A forked process has the pool but not its threads, whose mutexes and conditions it must leave alone. */
+static int has_thread(const helper *h) { return h->process == getpid(); }
+
 static void notify(helper *h, int state) {
     store(&h->state, state);
-    if (!load(&h->asleep) || !change(&h->asleep, 1, 0)) return;
+    if (!load(&h->asleep) || !change(&h->asleep, 1, 0) || !has_thread(h)) return;
     pthread_mutex_lock(&h->mutex);
     pthread_mutex_unlock(&h->mutex);
     pthread_cond_signal(&h->wake);
@@ -123,8 +128,10 @@ quench_parallel_for *quench_pool_create(int32_t threads) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     for (helper *h = p->helpers; p->parallel.threads < threads; h++, p->parallel.threads++) {
-        *h = (helper){
-            .index = p->parallel.threads, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+        *h = (helper){.index = p->parallel.threads,
+                      .process = getpid(),
+                      .mutex = PTHREAD_MUTEX_INITIALIZER,
+                      .wake = PTHREAD_COND_INITIALIZER};
         if (pthread_create(&h->thread, NULL, serve, h) != 0) break;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -137,7 +144,7 @@ quench_parallel_for *quench_pool_create(int32_t threads) {
 void quench_pool_destroy(quench_parallel_for *parallel) {
     if (!parallel) return;
     pool *p = parallel->pool;
-    for (helper *h = p->helpers; h != p->helpers + p->parallel.threads - 1; h++) {
+    for (helper *h = p->helpers; h != p->helpers + p->parallel.threads - 1 && has_thread(h); h++) {
         notify(h, STOPPED);
         pthread_join(h->thread, NULL);
         pthread_mutex_destroy(&h->mutex);

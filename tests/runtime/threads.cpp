@@ -10,7 +10,9 @@ extern "C" {
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <sys/wait.h>
 #include <thread>
+#include <unistd.h>
 #include <vector>
 
 namespace {
@@ -62,6 +64,10 @@ int busy_threads() {
         busy += line.find(") R ") != std::string::npos ? 1 : 0;
     }
     return busy - 1;
+}
+
+void wait_until_idle() {
+    for (int wait = 0; wait < 2000 && busy_threads() > 0; wait++) std::this_thread::sleep_for(5ms);
 }
 
 } // namespace
@@ -126,7 +132,7 @@ TEST_CASE("one pool serves overlapping runs") {
 TEST_CASE("idle helpers sleep, and wake to take part") {
     const Pool pool = make_pool(3);
     for (int round = 0; round < 3; round++) {
-        for (int wait = 0; wait < 2000 && busy_threads() > 0; wait++) std::this_thread::sleep_for(5ms);
+        wait_until_idle();
         CHECK(busy_threads() == 0);
 
         // The caller's task holds on until both helpers have done theirs.
@@ -140,6 +146,22 @@ TEST_CASE("idle helpers sleep, and wake to take part") {
         pool->run(pool->pool, 3, task, &helped);
         CHECK(helped == -1);
     }
+}
+
+TEST_CASE("a forked process can use and destroy its parent's pool") {
+    Pool pool = make_pool(3);
+    wait_until_idle();
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        Loop loop(100);
+        const bool is_right = loop.run(pool.get()) == 0 && loop.visited_each_once();
+        pool.reset();
+        _exit(is_right ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
 }
 
 TEST_CASE("a pool needs a thread") {
