@@ -82,17 +82,26 @@ int report(int pipe, std::string_view text, ExitCode code) {
     return code;
 }
 
-int run_job(const ForkedJob &job, double time_limit, int pipe) noexcept try {
-    const auto microseconds = int64_t(std::ceil(std::min(time_limit, 1e8) * 1e6));
-    const itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
-    setitimer(ITIMER_REAL, &timer, nullptr);
-    return report(pipe, job.run(), succeeded);
-} catch (const Refusal &refusal) {
+/// Call while there is a current exception.
+int report_exception(int pipe) noexcept try { throw; } catch (const Refusal &refusal) {
     return report(pipe, refusal.what(), refused);
 } catch (const std::exception &error) {
     return report(pipe, error.what(), failed);
 } catch (...) {
     return report(pipe, "an exception of unknown type", failed);
+}
+
+int run_job(const ForkedJob &job, double time_limit, int pipe) noexcept try {
+    // Autoschedulers reject a parameter from a destructor, where nothing can catch the exception.
+    static int to_parent = -1;
+    to_parent = pipe;
+    std::set_terminate([] { std::current_exception() ? _exit(report_exception(to_parent)) : std::abort(); });
+    const auto microseconds = int64_t(std::ceil(std::min(time_limit, 1e8) * 1e6));
+    const itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
+    setitimer(ITIMER_REAL, &timer, nullptr);
+    return report(pipe, job.run(), succeeded);
+} catch (...) {
+    return report_exception(pipe);
 }
 
 pid_t fork_job(const ForkedJob &job, double time_limit, int pipe) {

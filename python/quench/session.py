@@ -106,8 +106,7 @@ class Session:
             raise OSError(f"cannot start {threads} threads")
 
         self._ranges = {_text(dim.name): (dim.min, dim.max) for dim in model.dims[: model.dim_count]}
-        self._inputs = [self._describe(info) for info in model.inputs[: model.input_count]]
-        self._outputs = [self._describe(info) for info in model.outputs[: model.output_count]]
+        self._inputs, self._outputs = self.get_inputs(), self.get_outputs()
         self._run = model.run
         self._plans: dict[tuple[object, ...], _Plan] = {}
         self._idle_frames: list[_Frame] = []
@@ -122,10 +121,11 @@ class Session:
         return _text(name) if name else None
 
     def get_inputs(self) -> list[TensorInfo]:
-        return list(self._inputs)
+        """Described anew for each caller, who may then fill in a shape without changing what a run checks."""
+        return [self._describe(info) for info in self._model.inputs[: self._model.input_count]]
 
     def get_outputs(self) -> list[TensorInfo]:
-        return list(self._outputs)
+        return [self._describe(info) for info in self._model.outputs[: self._model.output_count]]
 
     def run(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Array], *, dims: Mapping[str, int] | None = None

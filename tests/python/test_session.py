@@ -26,6 +26,12 @@ def test_it_describes_itself_as_onnx_runtime_does(negate: quench.Session) -> Non
     assert [y.name for y in negate.get_outputs()] == ["y"]
 
 
+def test_filling_in_a_shape_does_not_change_the_session(negate: quench.Session) -> None:
+    negate.get_inputs()[0].shape[1] = 3
+    with pytest.raises(quench.RunError, match=r"takes float32 \['N', 4\]"):
+        negate.run(None, {"x": models.noise(2, 3)})
+
+
 def test_any_array_of_the_right_type_and_shape_serves(negate: quench.Session) -> None:
     x = models.noise(6, 4)
     read_only = np.frombuffer(x.tobytes(), np.float32).reshape(6, 4)
@@ -66,6 +72,16 @@ def test_shapes_that_depend_on_data_and_statuses(tmp_path: Path) -> None:
 def test_a_refusal_is_an_exception(tmp_path: Path) -> None:
     with pytest.raises(quench.CompileError, match=r"missing\.onnx"):
         quench.compile(tmp_path / "missing.onnx")
+
+
+def test_a_warning_is_passed_on_and_is_no_part_of_an_error(tmp_path: Path) -> None:
+    model = models.negation(tmp_path / "m.onnx", "4")
+    options = [*HOST, "--knob=wdith=2", "--schedule=auto", "--param=bean_size=1"]
+    with (
+        pytest.warns(UserWarning, match="^no kernel has the knob 'wdith'$"),
+        pytest.raises(quench.CompileError, match=r"(?s)^compiling the kernel.*bean_size"),
+    ):
+        quench.compile(model, options=options)
 
 
 def test_a_session_outlives_its_file_and_pickles(tmp_path: Path) -> None:
