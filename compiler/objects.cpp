@@ -22,10 +22,12 @@ std::string halide_environment() {
 }
 
 std::string key_of(const Kernel &kernel, const Target &target) {
-    std::string files;
-    for (const std::string &file : kernel.choice.files()) files += hash_of(read_whole_file(file));
-    return hash_of_parts({files, kernel_compiler_hash, halide_environment(), target.name, target.halide,
-                          kernel.signature, kernel.identity, text_of(kernel.symbols)});
+    // A schedule's file counts by its contents and not by its path, as the key ends up in the library's symbols.
+    std::string identity = kernel.identity;
+    for (const std::string &file : kernel.choice.files())
+        identity.replace(identity.rfind("=" + file) + 1, file.size(), hash_of(read_whole_file(file)));
+    return hash_of_parts({kernel_compiler_hash, halide_environment(), target.name, target.halide, kernel.signature,
+                          identity, text_of(kernel.symbols)});
 }
 
 /// It holds the signature for the sake of profilers.

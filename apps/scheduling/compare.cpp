@@ -15,8 +15,8 @@ int main() {
     std::vector<uint8_t> x(elements), by_hand_y(elements), by_me_y(elements), by_generator_y(elements);
     std::ranges::generate(x, std::mt19937());
 
-    by_hand_runner().run({.x = x}, {.y = by_hand_y});
-    by_me_runner().run({.x = x}, {.y = by_me_y});
+    if (by_hand_runner().run({.x = x}, {.y = by_hand_y}) != QUENCH_OK) return 1;
+    if (by_me_runner().run({.x = x}, {.y = by_me_y}) != QUENCH_OK) return 1;
     Halide::Runtime::Buffer<uint8_t> input(x.data(), elements), output(by_generator_y.data(), elements);
     if (by_generator(input, output) != 0) return 1;
 

@@ -139,6 +139,9 @@ def test_example_project_on_the_installed_package(tmp_path: Path) -> None:
         return "".join(file.read_text() for file in (tmp_path / "out").glob("*.schedule.txt"))
 
     assert "unroll(in_tile)" in listing(binary / "libmy_schedule.so")
+    archive = (tmp_path / "out" / "liblayer.a").read_bytes()
+    listing(shutil.copy(binary / "libmy_schedule.so", source))
+    assert (tmp_path / "out" / "liblayer.a").read_bytes() == archive, "the schedule's folder is no part of the library"
     assert "vectorize" in listing("Mullapudi2016")
 
     (tmp_path / "empty.c").write_text("int nothing;")
