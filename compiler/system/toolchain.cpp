@@ -3,7 +3,7 @@
 #include "compiler/system/processes.h"
 #include "graph/error.h"
 
-#include <iterator>
+#include <iomanip>
 #include <sstream>
 
 namespace quench {
@@ -23,7 +23,8 @@ std::string default_compiler(Architecture architecture) {
     return architecture == parse_target("host").architecture ? "cc" : machine_of(architecture) + "-linux-gnu-gcc";
 }
 
-/// Splits at spaces, as for "ccache gcc", but keeps those in the path of a program that exists.
+/// Splits at spaces, as for "ccache gcc", but keeps those in the path of a program that exists, and in a word that is
+/// in double quotes.
 Words split_command(const std::string &text) {
     size_t end = text.size();
     std::error_code error;
@@ -33,7 +34,7 @@ Words split_command(const std::string &text) {
     if (end == std::string::npos) end = 0;
     Words words = end > 0 ? Words{text.substr(0, end)} : Words{};
     std::istringstream rest(text.substr(end));
-    words = words + Words(std::istream_iterator<std::string>(rest), {});
+    for (std::string word; rest >> std::quoted(word);) words.push_back(word);
     if (words.empty()) refuse("the C compiler's name is blank; name one with --cc or CC");
     if (words[0].find('/') != std::string::npos) words[0] = std::filesystem::absolute(words[0]);
     return words;

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import models
 from conftest import Sample
 from consumer_project import Consumer
 from product import BUILD, QUENCH, call
@@ -71,6 +72,15 @@ def test_mistakes_are_named(tmp_path: Path) -> None:
     assert "unknown arguments: DIM N=1" in configure(tmp_path, "MODEL m.onnx DIM N=1", status=1)
     assert "no value follows DIMS" in configure(tmp_path, "MODEL m.onnx DIMS", status=1)
     assert "MODEL <file> is required" in configure(tmp_path, "", status=1)
+
+
+def test_names_from_a_model_stay_text(tmp_path: Path) -> None:
+    name = "Relu;add:0 $HOME `x` 'é' #[1]"
+    text = f'g (float[4] x) => (float[4] y) {{ "{name}" = Neg(x)  y = Abs("{name}") }}'
+    models.from_text(tmp_path / "m.onnx", text)
+    configure(tmp_path, f'MODEL m.onnx TARGETS host EXE KEEP "{name}"')
+    call("cmake", "--build", tmp_path / "build")
+    assert f"output {name}: float32" in call(tmp_path / "build" / "net.quench" / "net", "info")
 
 
 def test_an_unsupported_architecture_is_refused_by_name(tmp_path: Path) -> None:
