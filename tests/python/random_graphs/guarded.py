@@ -15,13 +15,13 @@ _protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 _NO_ACCESS = 0
 
 
-def _guarded(size: int, at_end: bool, contents: Array | None = None) -> Array:
-    """Bytes that start or end at a page which cannot be touched. They are `contents`, read-only, or else NaNs."""
+def _guarded(size: int, at_end: bool, gap: int, contents: Array | None = None) -> Array:
+    """Bytes that start or end `gap` from a page which cannot be touched: `contents`, read-only, or else NaNs."""
     page = mmap.PAGESIZE
-    inner = (size // page + 1) * page
+    inner = ((size + gap) // page + 1) * page
     whole = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
     whole.fill(255)
-    buffer = whole[page + (inner - size) * at_end :][:size]
+    buffer = whole[page + (inner - size - gap if at_end else gap) :][:size]
     if contents is not None:
         buffer[:] = np.frombuffer(contents.tobytes(), np.uint8)
     _protect(whole.ctypes.data, whole.size, _NO_ACCESS)
@@ -30,8 +30,9 @@ def _guarded(size: int, at_end: bool, contents: Array | None = None) -> Array:
 
 
 def run_guarded(
-    library: Path, inputs: Sequence[Array], dims: Mapping[str, int], threads: int, at_end: bool
+    library: Path, inputs: Sequence[Array], dims: Mapping[str, int], threads: int, at_end: bool, gap: int = 0
 ) -> list[Array]:
+    """A `gap` of 1 leaves no buffer aligned."""
     model = abi.Model.in_dll(ctypes.CDLL(str(library)), library.stem.removeprefix("lib") + "_model")
 
     def check(status: int) -> None:
@@ -47,9 +48,9 @@ def run_guarded(
     blanks = [
         np.empty(shape[: model.outputs[i].rank], abi.DTYPES[model.outputs[i].type]) for i, shape in enumerate(shapes)
     ]
-    read = [_guarded(x.nbytes, at_end, x) for x in inputs]
-    written = [_guarded(y.nbytes, at_end) for y in blanks]
-    workspace = _guarded(model.workspace_size(values, threads), at_end)
+    read = [_guarded(x.nbytes, at_end, gap, x) for x in inputs]
+    written = [_guarded(y.nbytes, at_end, gap) for y in blanks]
+    workspace = _guarded(model.workspace_size(values, threads), at_end, gap)
     pool = model.pool_create(threads)
     try:
         check(

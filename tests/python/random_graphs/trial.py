@@ -122,8 +122,8 @@ class Trial:
     def _results(self, folder: Path, run: int) -> Iterator[Sequence[Array]]:
         if not self.target.startswith("arm"):
             dims = {name: extent[run] for name, extent in self.graph.free_dims().items()}
-            for threads, at_end in (1, True), (2 + run, run % 2 == 0):
-                yield run_guarded(folder / "libnet.so", self._inputs(run), dims, threads, at_end)
+            for threads, at_end, gap in (1, True, 0), (2 + run, run % 2 == 0, 0), (1, False, 1):
+                yield run_guarded(folder / "libnet.so", self._inputs(run), dims, threads, at_end, gap)
             return
         files = [folder / f"input_{i}.npy" for i in range(len(self.graph.inputs()))]
         for file, x in zip(files, self._inputs(run), strict=True):
