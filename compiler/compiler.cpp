@@ -63,6 +63,7 @@ public:
         objects_.add(variant, listings.add_kernels(variant.program));
         listings.add_index(variant.program);
         listings_.insert(listings_.end(), listings.files().begin(), listings.files().end());
+        variant.free_dims = graph.free_dims;
         variant.workspace = plan_workspace(variant.program, variant.scratch, graph.free_dims);
         tables_.push_back(emit_tables(variant, graph, shapes, constants_));
 
@@ -79,6 +80,8 @@ public:
         std::vector<fs::path> files;
         const auto deliver = [&](fs::path &artifact, const std::string &file) {
             artifact = folder / fs::path(file).filename();
+            if (std::error_code absent; fs::equivalent(artifact, options_.model, absent))
+                refuse("cannot write '{}': it is the model; choose another --name or folder", artifact.string());
             files.push_back(work_.path() / file);
             return file;
         };

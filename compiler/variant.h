@@ -11,6 +11,7 @@ struct CompiledVariant {
     std::vector<std::string> kernel_symbols; ///< by Program::kernels, as is `scratch`
     std::vector<Scratch> scratch;
     Workspace workspace;
+    std::vector<FreeDim> free_dims; ///< in the library's order
 };
 
 } // namespace quench

@@ -24,8 +24,7 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* Sorts the values. */
-static double median_of(double *values, size_t count) {
+double median_of(double *values, size_t count) {
     qsort(values, count, sizeof *values, ascending);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }

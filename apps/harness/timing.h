@@ -11,6 +11,9 @@ typedef struct timing {
     double samples_ms[MAX_SAMPLES]; /* in the order taken */
 } timing;
 
+/* Sorts the values, of which there is at least one. */
+double median_of(double *values, size_t count);
+
 /* Runs for about `seconds`, and at least three times after the first. */
 problem time_runs(session *s, double seconds, timing *result);
 void print_timing(const session *s, const timing *result);

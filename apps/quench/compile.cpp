@@ -11,8 +11,10 @@ namespace fs = std::filesystem;
 std::string escaped_for_make(const fs::path &file) {
     std::string text;
     for (const char c : absolute(file).string()) {
-        if (c == '\n') refuse("--depfile cannot name {}, which holds a line break", file.string());
-        if (c == ' ' || c == '#') text += '\\';
+        // Make would pass what follows to a shell, and no escape serves both it and Ninja.
+        if (c == '\n' || c == ';')
+            refuse("--depfile cannot name {}, whose path holds a line break or a semicolon", file.string());
+        if (c == ' ' || c == '#' || c == ':') text += '\\';
         if (c == '$') text += '$';
         text += c;
     }
@@ -20,6 +22,7 @@ std::string escaped_for_make(const fs::path &file) {
 }
 
 std::string prerequisites_of(const Request &request) {
+    escaped_for_make(request.output_folder); // refuses the rule's target before anything is written
     std::string text = escaped_for_make(request.compile.model);
     for (const auto &files : {external_data_files(request.compile.model), request.option_files})
         for (const fs::path &file : files) text += " " + escaped_for_make(file);

@@ -8,6 +8,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <csignal>
+
 namespace quench {
 namespace {
 
@@ -327,7 +329,12 @@ Exit execute(int argc, char **argv) {
 } // namespace
 } // namespace quench
 
-int main(int argc, char **argv) try { return int(quench::execute(argc, argv)); } catch (...) {
+int main(int argc, char **argv) try {
+    std::signal(SIGCHLD, SIG_DFL); // if the parent ignored it, no child's status could be read
+    const quench::Exit status = quench::execute(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout)) quench::refuse("cannot write to the standard output");
+    return int(status);
+} catch (...) {
     const quench::Outcome outcome = quench::outcome_of_exception();
     std::fflush(stdout);
     std::fprintf(stderr, "quench: %s\n", outcome.message.c_str());

@@ -10,6 +10,8 @@ Outcome outcome_of_exception() {
         return {Exit::refused, refusal.what()};
     } catch (const std::filesystem::filesystem_error &error) {
         return {Exit::refused, fmt::format("{}: {}", error.path1().string(), error.code().message())};
+    } catch (const std::system_error &error) {
+        return {Exit::refused, error.what()};
     } catch (const std::bad_alloc &) {
         return {Exit::refused, "out of memory"};
     } catch (const std::exception &error) {

@@ -13,14 +13,16 @@ namespace quench {
 namespace {
 
 std::vector<std::string> read_labels(const std::filesystem::path &file) {
-    std::istringstream stream(read_whole_file(file));
+    std::string text = read_whole_file(file);
+    if (text.find('\0') != std::string::npos) refuse("{} is UTF-16 or binary; save it as UTF-8 text", file.string());
+    if (const std::string_view byte_order_mark = "\xEF\xBB\xBF"; text.starts_with(byte_order_mark))
+        text.erase(0, byte_order_mark.size());
+    std::istringstream stream(text);
     std::vector<std::string> labels;
     for (std::string line; std::getline(stream, line);)
         labels.push_back(line.erase(line.find_last_not_of(" \t\r") + 1));
     while (!labels.empty() && labels.back().empty()) labels.pop_back();
     if (labels.empty()) refuse("{} holds no labels; it needs one line for each class", file.string());
-    const std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    if (labels[0].starts_with(byte_order_mark)) labels[0].erase(0, byte_order_mark.size());
     return labels;
 }
 

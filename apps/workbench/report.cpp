@@ -26,6 +26,15 @@ void describe_kernel(const Kernel &kernel, const Target &target, Json &step) {
     step["instruction"] = multiply_instruction(target, product->factor_type);
 }
 
+/// At the session's sizes. An extent that depends on the data counts as typical.
+int64_t value_in(const Session &session, const Dim &count) {
+    const std::vector<FreeDim> &dims = session.library().variant().free_dims;
+    return count.evaluate([&](const Atom &atom) {
+        const auto dim = std::ranges::find(dims, atom.text, [](const FreeDim &each) { return each.symbol.text(); });
+        return dim == dims.end() ? atom.range.typical : session.get()->dims[dim - dims.begin()];
+    });
+}
+
 } // namespace
 
 std::string json_text(const Json &json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
@@ -49,14 +58,15 @@ Json describe_steps(const Session &session, const std::vector<double> &step_ms, 
     Json steps = Json::array();
     for (int i = 0; i < count; i++) {
         const Call &call = variant.program.calls.at(i);
+        const int64_t multiply_adds = value_in(session, call.multiply_adds);
         Json step = {{"kernel", infos[i].kernel},
                      {"nodes", call.origins},
-                     {"multiply_adds", call.multiply_adds.typical()},
-                     {"bytes_moved", call.bytes_moved.typical()}};
+                     {"multiply_adds", multiply_adds},
+                     {"bytes_moved", value_in(session, call.bytes_moved)}};
         if (const Kernel *kernel = variant.program.kernel_of(call)) describe_kernel(*kernel, variant.target, step);
         if (!step_ms.empty()) step["median_ms"] = step_ms[i];
         if (!step_ms.empty() && step_ms[i] > 0 && step.contains("factors")) {
-            const double gmacs = double(call.multiply_adds.typical()) / step_ms[i] / 1e6;
+            const double gmacs = double(multiply_adds) / step_ms[i] / 1e6;
             step["gmacs"] = gmacs;
             const char *limit = step["factors"] == "float32" ? "float_gmacs" : "integer_gmacs";
             if (!peak.is_null()) step["share_of_peak"] = gmacs / peak[limit].get<double>() / threads;

@@ -36,10 +36,7 @@ std::vector<Samples> time_in_turns(const std::vector<const Session *> &sessions,
     return samples;
 }
 
-double median(std::vector<double> values) {
-    std::ranges::sort(values);
-    return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
+double median(std::vector<double> values) { return median_of(values.data(), values.size()); }
 
 double median_ratio(const std::vector<double> &a, const std::vector<double> &b) {
     std::vector<double> ratios;

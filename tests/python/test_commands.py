@@ -4,6 +4,7 @@ import json
 import subprocess
 import tomllib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytest
@@ -62,6 +63,8 @@ def test_run_ranks_the_classes_of_each_item(negate: Path, tmp_path: Path) -> Non
     assert [line.split()[-1] for line in lines[-6:]] == ["0", "bee", "dog", "1", "dog", "ant"]
     labels.write_text("ant\nbee\n")
     assert "2 labels, but the first output has 4" in refusal("run", negate, tmp_path / "x.npy", "--labels", labels)
+    labels.write_text("ant\nbee\ncat\ndog", "utf-16")
+    assert "save it as UTF-8" in refusal("run", negate, tmp_path / "x.npy", "--labels", labels)
 
 
 def test_run_binds_an_input_that_decides_a_rank(tmp_path: Path) -> None:
@@ -104,7 +107,7 @@ def test_verify_judges_each_case_and_carries_on(tmp_path: Path) -> None:
 
 
 def test_bench_reports_its_samples_and_setting(negate: Path, tmp_path: Path) -> None:
-    def bench(*options: str) -> dict[str, object]:
+    def bench(*options: str) -> dict[str, Any]:
         command = [str(QUENCH), "bench", str(negate), "--json", "--seconds", "0", *options]
         return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
 
@@ -114,3 +117,5 @@ def test_bench_reports_its_samples_and_setting(negate: Path, tmp_path: Path) -> 
     assert result["median_ms"] == np.median(np.array(result["samples_ms"]))
     assert all(result[key] for key in ("cpu", "target", "versions", "steps"))
     assert bench("--dim", "N=1..9:7")["dims"] == {"N": 7}
+    step = bench("--dim", "N=1..9:2", "--input", str(tmp_path / "x.npy"))["steps"][0]
+    assert step["bytes_moved"] == 2 * 7 * 4 * 4

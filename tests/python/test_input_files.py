@@ -64,6 +64,12 @@ def test_wrong_number_of_inputs(tmp_path: Path) -> None:
     assert "takes 1 input, not 0: 'x'" in refusal("run", models.negation(tmp_path / "m.onnx", "4"))
 
 
+def test_image_options_are_not_dropped_in_silence(tmp_path: Path) -> None:
+    np.save(tmp_path / "x.npy", X)
+    model = models.negation(tmp_path / "m.onnx", "1,2,3,4")
+    assert "no input is an image" in call(QUENCH, "run", model, tmp_path / "x.npy", "--mean=1")
+
+
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "LA", "P", "1", "I;16"])
 def test_png_kinds(mode: str, tmp_path: Path) -> None:
     if mode == "I;16":
