@@ -25,14 +25,14 @@ Expr vector_exp(const Expr &x) {
     // e^x = 2^n * e^r. Results that would be nearly denormal, and so slow, are 0.
     constexpr float least = -86.5F, ln2_high = 0x1.62e4p-1F, ln2_low = float(std::numbers::ln2 - ln2_high);
     const Expr v = clamp_keeping_nan(x, least, 89.0F);
-    const Expr shifted = v * std::numbers::log2e_v<float> + rounding_shift;
-    const Expr n = strict(Op::subtract, shifted, rounding_shift);
-    // Strict, or LLVM joins the two parts of ln 2 again.
-    const Expr coarse = strict(Op::subtract, v, strict(Op::multiply, n, ln2_high));
-    const Expr r = strict(Op::subtract, coarse, strict(Op::multiply, n, ln2_low));
-    // Twice Taylor's series, with half the power, so that n may reach 128.
-    const Expr twice = polynomial(r, {2.0F / 720, 2.0F / 120, 2.0F / 24, 2.0F / 6, 1.0F, 2.0F, 2.0F});
-    const Expr half_power = Halide::reinterpret<float>((Halide::reinterpret<uint32_t>(shifted) + 126) << 23);
+    // Rounding leaves n + 126 in the low bits. That is half the power, so that n may reach 128.
+    constexpr float shift = rounding_shift + 126;
+    const Expr shifted = v * std::numbers::log2e_v<float> + shift, n = strict(Op::subtract, shifted, shift);
+    // The second step is strict, or LLVM joins the two parts of ln 2 again.
+    const Expr r = strict(Op::subtract, v - n * ln2_high, strict(Op::multiply, n, ln2_low));
+    // A minimax fit of 2 * e^r for |r| <= ln 2 / 2.
+    const Expr twice = polynomial(r, {0.016580567F, 0.083796196F, 0.33335274F, 0.99998295F, 1.9999994F, 2.0F});
+    const Expr half_power = Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(shifted) << 23);
     return select(strict(Op::less, x, least), 0.0F, strict(Op::multiply, twice, half_power));
 }
 
@@ -56,7 +56,12 @@ Expr vector_tanh(const Expr &x) {
 }
 
 Expr vector_erf(const Expr &x) {
-    return select(strict(Op::equal, x, x), Halide::erf(clamp_keeping_nan(x, -4.0F, 4.0F)), x);
+    // A minimax fit of erf(x) / x up to 3.85, where erf rounds to 1. Beyond that the quotient passes 1 and is clamped.
+    const Expr u = strict(Op::min, strict(Op::multiply, x, x), 3.85F * 3.85F);
+    const Expr above = polynomial(u, {2.2925067e-4F, 3.4415696e-3F, 0.05105965F, 0.18608496F, 1.1283791F});
+    const Expr below =
+        polynomial(u, {-1.1673373e-7F, 2.3464085e-5F, 1.0247594e-3F, 0.014138967F, 0.111336336F, 0.4982461F, 1.0F});
+    return clamp_keeping_nan(strict(Op::divide, strict(Op::multiply, x, above), below), -1.0F, 1.0F);
 }
 
 } // namespace quench
