@@ -30,7 +30,7 @@ std::string text_of(const KernelSpec &spec) {
                                     window.pad, int(axis.is_padded), axis.weights_stride}));
         }
     }
-    return text + text_of(spec.formula);
+    return text + (spec.is_finite ? "finite\n" : "") + text_of(spec.formula);
 }
 
 int64_t typical_stride(const Dim &address, const Dim &index) {

@@ -89,6 +89,7 @@ struct KernelSpec {
     std::vector<Axis> axes; ///< innermost first; at least one
     Formula formula;
     std::optional<ProductSpec> product;
+    bool is_finite = false; ///< the result is an integer, and no float on the way to it can be NaN or infinite
 };
 
 /// Everything in the spec.

@@ -102,6 +102,9 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
         value = accumulator_;
     } else if (formula->op == Op::load) {
         value = load(formula, scope);
+    } else if (formula->op == Op::pick && formula->operands.size() == 1 &&
+               is_reduction(formula->operands[0]->operands[0]->op)) {
+        value = translate(formula->operands[0]->operands[0], scope); // a stage already
     } else if (formula->op == Op::pick) {
         const bool has_position = formula->operands.size() > 1;
         value = call_stage(formula->operands[0], scope,
@@ -113,6 +116,10 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
             return operation_expr(Op::round_small, Type::s32, {translate(real, scope)});
         };
         value = Halide::min(rounded(formula->operands[0]->operands[0]), rounded(formula->operands[0]->operands[1]));
+    } else if (spec_.is_finite && (formula->op == Op::min || formula->op == Op::max) && formula.type() == Type::f32) {
+        // Unlike a select that heeds NaN, these are one instruction in vectors of any width.
+        const Expr a = translate(formula->operands[0], scope), b = translate(formula->operands[1], scope);
+        value = formula->op == Op::min ? Halide::min(a, b) : Halide::max(a, b);
     } else if (is_reduction(formula->op)) {
         value = call_stage(formula, scope);
     } else {

@@ -86,11 +86,18 @@ private:
         });
         if (even_alone && general->op == Op::literal) return parameter_for(general);
         return rewrite(general, [&](const Formula &part) {
-            // Halide makes much of a known integer divisor or shift.
+            // Halide makes much of a known integer divisor or shift, and of a clamp to the range of a byte.
             const bool divides = part->op == Op::divide || part->op == Op::remainder || part->op == Op::shift_left ||
                                  part->op == Op::shift_right;
-            if (divides && !is_float(part.type())) return part;
+            const bool clamps = part.type() == Type::s32 && (part->op == Op::min || part->op == Op::max) &&
+                                part->operands[1].number() == (part->op == Op::min ? 255 : 0);
             Operation operation = *part;
+            if (clamps && part->operands[0]->op == Op::round_small) {
+                // Even a zero point of 0 is a parameter, or LLVM moves the clamp away from the narrowing.
+                operation.operands[0] = part->operands[0] + parameter_for(literal(Type::s32, 0));
+                return Formula(std::move(operation));
+            }
+            if ((divides && !is_float(part.type())) || clamps) return part;
             for (Formula &operand : operation.operands) operand = parameter_for(operand);
             return Formula(std::move(operation));
         });

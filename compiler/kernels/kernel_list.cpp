@@ -3,6 +3,7 @@
 #include "compiler/kernels/generalize.h"
 #include "compiler/kernels/loop_nest.h"
 #include "compiler/kernels/signature.h"
+#include "compiler/kernels/value_ranges.h"
 #include "graph/error.h"
 #include "graph/rewrite.h"
 
@@ -85,10 +86,16 @@ Formula KernelList::flatten(Draft &draft, const Formula &formula) {
     });
 }
 
+Formula KernelList::formula_of(Draft &draft, const Map &map) {
+    const Tightened tightened = tighten_clamps(map, target_.vector_bytes < 64); // AVX-512 narrows without packing
+    draft.spec.is_finite = tightened.is_finite;
+    return flatten(draft, tightened.formula);
+}
+
 void KernelList::add_map(const Node &node, const Storage &output) {
     const Map &map = std::get<Map>(node.definition);
     Draft draft;
-    draft.spec.formula = flatten(draft, map.formula);
+    draft.spec.formula = formula_of(draft, map);
     for (size_t axis = node.shape.size(); axis-- > 0;)
         draft.spec.axes.push_back({map.indices[axis], node.shape[axis], output.strides[axis]});
     simplify_loops(draft.spec.axes, draft.spec.formula);
@@ -107,7 +114,7 @@ void KernelList::add_product(const Node &node, const ProductPlan &plan, const St
     add_operand(draft, plan.bias, storage_of_(plan.bias));
     ProductSpec &spec = draft.spec.product.emplace(plan.spec);
     spec.padding = flatten(draft, spec.padding);
-    const Formula epilogue = flatten(draft, map.formula);
+    const Formula epilogue = formula_of(draft, map);
     std::vector<bool> is_roomy;
     is_roomy.reserve(draft.call.buffers.size());
     for (const Location &location : draft.call.buffers) is_roomy.push_back(Storage{location}.is_roomy());

@@ -29,6 +29,7 @@ private:
     static int add_operand(Draft &draft, Tensor tensor, const Storage &storage);
     /// Gives each load an operand and an address.
     Formula flatten(Draft &draft, const Formula &formula);
+    Formula formula_of(Draft &draft, const Map &map);
     KernelChoice choice_for(const std::string &signature) const;
     void finish(Draft draft, const Node &node, const Storage &output, const std::string &signature, KnobSetter &knob);
 

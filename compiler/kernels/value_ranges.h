@@ -1,0 +1,16 @@
+// What the ranges of bytes, sums and constants say about a formula's clamps.
+#pragma once
+#include "graph/graph.h"
+
+namespace quench {
+
+struct Tightened {
+    Formula formula;
+    bool is_finite; ///< as in KernelSpec; otherwise the formula is unchanged
+};
+
+/// The same values, without the clamps that never bind. With `saturates`, a float that is clamped only to become a
+/// byte is rounded first, if it is small enough, and the integer is clamped, which instructions that pack do for free.
+Tightened tighten_clamps(const Map &map, bool saturates);
+
+} // namespace quench
