@@ -54,10 +54,14 @@ def quench_runner(path: Path, feed: peers.Feed, threads: int, target: str) -> pe
     return partial(session.run, None, feed)
 
 
+def feed_of(case: Path) -> peers.Feed:
+    tensors = map(onnx.load_tensor, sorted(case.glob("test_data_set_0/input_*.pb")))
+    return {tensor.name: numpy_helper.to_array(tensor).copy() for tensor in tensors}
+
+
 def time_here(case: Path, threads: int, names: Sequence[str], options: argparse.Namespace) -> Figures:
     path, data = case / "model.onnx", case / "test_data_set_0"
-    tensors = map(onnx.load_tensor, sorted(data.glob("input_*.pb")))
-    feed = {tensor.name: numpy_helper.to_array(tensor).copy() for tensor in tensors}
+    feed = feed_of(case)
     expected = numpy_helper.to_array(onnx.load_tensor(data / "output_0.pb")).astype(np.float64)
     makers: dict[str, Callable[[], peers.Runner]] = {
         "quench": partial(quench_runner, path, feed, threads, options.target),
@@ -121,14 +125,18 @@ def print_setting(options: argparse.Namespace) -> None:
     print(f"One core's peak on {peak['target']}: {peak['integer_gmacs']:.0f} GMAC/s")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_timing_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("cases", nargs="+", type=Path)
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--target", default="host")
     parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--seconds", type=float, default=0.15, help="of each turn")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add_timing_options(parser)
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     options = parser.parse_args()
     if "ort" not in options.peers:
         parser.error("--peers needs ort, which stands in where the exact mode refuses a model")

@@ -20,7 +20,8 @@ std::string origins_text(const std::vector<std::string> &origins) {
 }
 
 std::string text_of(const Node &node) {
-    constexpr const char *kinds[] = {"input", "constant", "map", "concat", "routine", "extent", "check"};
+    constexpr const char *kinds[] = {"input",  "constant", "map",  "concat",  "routine",
+                                     "extent", "check",    "loop", "gathered"};
     static_assert(std::size(kinds) == std::variant_size_v<decltype(Node::definition)>);
     const auto *map = node.is_constant ? nullptr : std::get_if<Map>(&node.definition);
     const char *kind = node.is_constant ? "constant" : map && map->product ? "product" : kinds[node.definition.index()];

@@ -1,6 +1,7 @@
 // A network for one target, as a list of calls over buffers: what kernel selection hands to the emitter.
 #pragma once
 #include "compiler/passes/passes.h"
+#include "schedules/build_kernel.h"
 #include "schedules/choice.h"
 #include "schedules/listing.h"
 #include "schedules/target.h"
@@ -8,8 +9,6 @@
 #include <filesystem>
 
 namespace quench {
-
-struct KernelSpec; // generators/kernel_spec.h
 
 /// One Halide pipeline. Calls that differ only in their buffers and scalars share it.
 struct Kernel {
@@ -46,12 +45,18 @@ struct Call {
     /// "Index out of range" unless the byte at buffers[0] is nonzero.
     struct CheckTrue {};
 
-    std::variant<RunKernel, RunRoutine, SetExtent, CheckTrue> action;
+    /// Goes back to the call `from` with the next chunk. After the last it goes on, with the first chunk again.
+    struct Repeat {
+        int from;
+        Chunks chunks;
+    };
+
+    std::variant<RunKernel, RunRoutine, SetExtent, CheckTrue, Repeat> action;
     std::vector<Location> buffers;
     std::vector<Dim> scalars = {}; ///< each fits int32
     Dim elements = 1;              ///< written; the call is skipped when this is 0
     std::vector<std::string> origins = {};
-    Dim multiply_adds = 0, bytes_moved = 0;
+    Dim multiply_adds = 0, bytes_moved = 0; ///< in a whole run
 };
 
 struct Program {
@@ -76,11 +81,6 @@ Program select_kernels(Graph &graph, const Target &target, const ScheduleOptions
 
 /// Changes a kernel's schedule, and keeps its algorithm.
 void use_hand_schedule(Kernel &kernel, const Target &target);
-
-/// Bytes, in terms of Kernel::symbols; multiples of `buffer_alignment`.
-struct Scratch {
-    Dim shared, per_worker;
-};
 
 /// Runs Halide and writes an object that defines `symbol`, a quench_kernel (runtime/kernel.h), and wants only
 /// quench_kernel_parallel_for, libc and libm. The bytes are reproducible if each call has a freshly forked process.

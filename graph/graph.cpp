@@ -146,6 +146,8 @@ Tensor Graph::routine(Type type, Shape shape, Routine routine) {
     return add(type, std::move(shape), std::move(routine));
 }
 
+Tensor Graph::loop(Loop loop) { return add(Type::boolean, {}, std::move(loop)); }
+
 Dim Graph::extent(Tensor count, const Dim &bound) {
     const Range range{0, std::min(bound.upper_bound(), max_elements), bound.typical()};
     Dim symbol = Dim::symbol(fmt::format("_extent{}", nodes_.size()), range);
@@ -185,11 +187,24 @@ void Graph::require_equal(const Dim &a, const Dim &b, const std::string &message
 }
 
 std::vector<Node *> Graph::live_nodes() const {
+    std::vector<Tensor> roots;
+    roots.reserve(outputs.size());
+    for (const Port &output : outputs) roots.push_back(output.tensor);
+    for (const auto &node : nodes_) {
+        if (std::holds_alternative<Extent>(node->definition) || std::holds_alternative<Check>(node->definition)) {
+            roots.emplace_back(node.get());
+        }
+    }
+    return nodes_between({}, roots);
+}
+
+std::vector<Node *> Graph::nodes_between(const std::vector<Tensor> &given, const std::vector<Tensor> &results) const {
     std::vector<Node *> order;
     std::vector<bool> placed(nodes_.size());
     const auto place_in_order = [&](const std::vector<Node *> &roots) {
         order.clear();
         placed.assign(placed.size(), false);
+        for (const Tensor &tensor : given) placed[tensor->id] = true;
         std::vector<std::pair<Node *, bool>> stack; // with whether its operands are placed
         for (size_t i = roots.size(); i-- > 0;) stack.emplace_back(roots[i], false);
         while (!stack.empty()) {
@@ -205,14 +220,8 @@ std::vector<Node *> Graph::live_nodes() const {
             for (Node *operand : operands_of(*node)) stack.emplace_back(operand, false);
         }
     };
-    std::vector<Node *> roots;
-    roots.reserve(outputs.size());
-    for (const Port &output : outputs) roots.push_back(output.tensor.node());
-    for (const auto &node : nodes_) {
-        if (std::holds_alternative<Extent>(node->definition) || std::holds_alternative<Check>(node->definition)) {
-            roots.push_back(node.get());
-        }
-    }
+    std::vector<Node *> roots(results.size());
+    std::ranges::transform(results, roots.begin(), &Tensor::node);
     place_in_order(roots);
     // Again in the order of creation, which has each Extent before the uses of its symbol.
     roots = order;
@@ -244,6 +253,11 @@ std::vector<Node *> operands_of(const Node &node) {
         add(extent->count);
     } else if (const auto *check = std::get_if<Check>(&node.definition)) {
         add(check->condition);
+    } else if (const auto *loop = std::get_if<Loop>(&node.definition)) {
+        std::ranges::for_each(loop->results, add);
+        std::ranges::for_each(loop->reads, add);
+    } else if (const auto *gathered = std::get_if<Gathered>(&node.definition)) {
+        add(gathered->loop);
     }
     return operands;
 }

@@ -105,11 +105,31 @@ struct Check {
     Tensor condition;
 };
 
+/// The steps of a loop over `total` images: each takes `count`, which is min(most, total - first), from `first` on.
+struct Chunks {
+    Dim first; ///< a symbol, the same for all loops
+    Dim count; ///< a symbol of its own, or a constant
+    Dim total;
+    int64_t most;
+};
+
+/// Computes `results` from `reads` once for each chunk. The nodes between them are its body, and only it reads them.
+struct Loop {
+    std::vector<Tensor> reads, results;
+    Chunks chunks;
+};
+
+/// A result of a loop, for all chunks. Each lies along the first axis from `start` on.
+struct Gathered {
+    Tensor loop, result;
+    Dim start;
+};
+
 struct Node {
     int id; ///< in order of creation
     Type type;
     Shape shape;
-    std::variant<Input, Constant, Map, Concat, Routine, Extent, Check> definition;
+    std::variant<Input, Constant, Map, Concat, Routine, Extent, Check, Loop, Gathered> definition;
     std::vector<std::string> origins; ///< the ONNX nodes that it computes
     bool is_constant = false;
     std::shared_ptr<const Array> value = {}; ///< caches Tensor::value()
@@ -164,6 +184,7 @@ public:
     /// The parts must agree in type, rank and all other extents.
     Tensor concat(const std::vector<Tensor> &parts, int axis);
     Tensor routine(Type type, Shape shape, Routine routine);
+    Tensor loop(Loop loop);
     /// An extent that depends on data: the value of an int32 scalar, at most `bound`.
     Dim extent(Tensor count, const Dim &bound);
     void check(Tensor condition);
@@ -176,6 +197,8 @@ public:
 
     /// The nodes that outputs, extents and checks need, each after those it reads.
     std::vector<Node *> live_nodes() const;
+    /// The nodes that `results` need, short of `given`, in the same order.
+    std::vector<Node *> nodes_between(const std::vector<Tensor> &given, const std::vector<Tensor> &results) const;
 
 private:
     Tensor add(Type type, Shape shape, decltype(Node::definition) definition);

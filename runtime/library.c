@@ -25,7 +25,8 @@ typedef struct sizes {
 } sizes;
 
 static int32_t first_extent(const sizes *s) { return 1 + s->model->dim_count; }
-static int32_t first_result(const sizes *s) { return first_extent(s) + s->variant->extent_count; }
+static int32_t first_image(const sizes *s) { return first_extent(s) + s->variant->extent_count; }
+static int32_t first_result(const sizes *s) { return first_image(s) + 1; }
 static int32_t value_count(const sizes *s) { return first_result(s) + s->variant->operation_count; }
 
 /* For terms that the limits keep from overflowing. */
@@ -118,19 +119,35 @@ static quench_status set_extent(sizes *s, const void *count, int64_t bound) {
     return update(s);
 }
 
+/* Moves on to the next images of a batch and sets `next` to the loop's first call, unless there are no more. */
+static quench_status repeat(const sizes *s, const quench_term *terms, int32_t *next) {
+    int64_t *first = &s->values[first_image(s)];
+    const int64_t previous = *first;
+    *first += value_of(s, terms[1]);
+    if (*first < value_of(s, terms[2]))
+        *next = (int32_t)value_of(s, terms[0]);
+    else
+        *first = 0;
+    return *first == previous ? QUENCH_OK : update(s);
+}
+
 static quench_status run_calls(sizes *s, const memory *m, quench_kernel_context *context, double *step_seconds) {
     const quench_variant *variant = s->variant;
-    const quench_location *locations = variant->locations;
-    const quench_term *terms = variant->scalars;
+
     void *buffers[variant->most_buffers];
     int32_t scalars[variant->most_scalars];
     int64_t began = step_seconds ? quench_nanoseconds() : 0;
 
-    for (int32_t step = 0; step < variant->call_count; step++) {
+    for (int32_t next = 0; next < variant->call_count;) {
+        const int32_t step = next++;
         const quench_call *call = &variant->calls[step];
+        const quench_location *locations = variant->locations + call->first_buffer;
+        const quench_term *terms = variant->scalars + call->first_scalar;
         quench_status status = QUENCH_OK;
         if (call->action == QUENCH_SET_EXTENT) {
             status = set_extent(s, address_of(s, m, locations), value_of(s, *terms));
+        } else if (call->action == QUENCH_REPEAT) {
+            status = repeat(s, terms, &next);
         } else if (value_of(s, call->elements) == 0) {
             status = QUENCH_OK;
         } else if (call->action == QUENCH_CHECK_TRUE) {
@@ -142,8 +159,7 @@ static quench_status run_calls(sizes *s, const memory *m, quench_kernel_context 
             if (call->kernel(context, buffers, scalars) != 0) status = QUENCH_BAD_DIMENSION;
         }
         if (status != QUENCH_OK) return status;
-        locations += call->buffer_count;
-        terms += call->scalar_count;
+
         if (step_seconds) {
             const int64_t ended = quench_nanoseconds();
             step_seconds[step] += 1e-9 * (double)(ended - began);

@@ -27,13 +27,14 @@ typedef struct quench_location {
 typedef enum quench_action {
     QUENCH_RUN_KERNEL,
     QUENCH_SET_EXTENT, /* the next run-time extent is the int32 in the first buffer, at most the first scalar */
-    QUENCH_CHECK_TRUE  /* the byte in the first buffer must not be 0 */
+    QUENCH_CHECK_TRUE, /* the byte in the first buffer must not be 0 */
+    QUENCH_REPEAT      /* ends a loop over a batch; the scalars are its first call, its step and the batch's size */
 } quench_action;
 
-/* Each call takes the next entries of its variant's `locations` and `scalars`. */
 typedef struct quench_call {
     quench_action action;
-    int32_t buffer_count, scalar_count;
+    int32_t first_buffer, buffer_count; /* in its variant's `locations` */
+    int32_t first_scalar, scalar_count; /* and `scalars` */
     quench_kernel *kernel;
     quench_term elements; /* the call is skipped if there are none */
     quench_term scratch_offset;

@@ -1,5 +1,6 @@
 /* Arithmetic on free dimensions. Every size, offset and extent of a run is a multiple of one entry in an array of
-   values: the number 1, the free dimensions, the extents found at run time, and then the results of operations. */
+   values: the number 1, the free dimensions, the extents found at run time, the first image that a loop is at, and
+   then the results of operations. */
 #ifndef QUENCH_VALUES_H
 #define QUENCH_VALUES_H
 #include <stdint.h>

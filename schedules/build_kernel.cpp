@@ -6,6 +6,7 @@
 #include "schedules/pair_products.h"
 #include "schedules/prefetch.h"
 #include "schedules/schedule_source.h"
+#include "schedules/short_blocks.h"
 
 #include <cstring>
 #include <fstream>
@@ -33,17 +34,19 @@ void write_file(const std::filesystem::path &file, std::string_view bytes) {
 
 } // namespace
 
-KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
-                           const std::string &symbol, const std::filesystem::path &object,
-                           const ListingFiles &listings) try {
+Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
+                     const std::string &symbol, const std::filesystem::path &object, const ListingFiles &listings) try {
     static SilentReporter reporter;
     reporter.is_foreign = choice.is_foreign();
     Halide::set_custom_compile_time_error_reporter(&reporter);
     const auto generator = KernelGenerator::of(spec, choice, target);
     Halide::Pipeline pipeline = static_cast<Halide::Internal::AbstractGenerator &>(*generator).build_pipeline();
-    const auto prefetcher =
-        generator->is_hand_scheduled() ? weight_prefetcher(spec, choice.knobs, "operand1") : nullptr;
+    const std::string weights = spec.product ? generator->arguments().operands[ProductSpec::weights].name() : "";
+    const auto prefetcher = generator->is_hand_scheduled() ? weight_prefetcher(spec, choice.knobs, weights) : nullptr;
     if (prefetcher) pipeline.add_custom_lowering_pass(prefetcher.get(), nullptr);
+    PeelShortBlocks peel_short_blocks;
+    pipeline.add_custom_lowering_pass(&peel_short_blocks, nullptr);
+
     SumInPairs sum_in_pairs;
     if (spec.product && spec.product->has_safe_pairs) pipeline.add_custom_lowering_pass(&sum_in_pairs, nullptr);
     const auto lower = [&] {

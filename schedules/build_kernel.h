@@ -9,13 +9,12 @@
 
 namespace quench {
 
-/// Bytes, over the spec's symbols.
-struct KernelScratch {
+/// Bytes, over the spec's symbols; multiples of 64.
+struct Scratch {
     Dim shared, per_worker;
 };
 
-KernelScratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
-                           const std::string &symbol, const std::filesystem::path &object,
-                           const ListingFiles &listings);
+Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const Target &target,
+                     const std::string &symbol, const std::filesystem::path &object, const ListingFiles &listings);
 
 } // namespace quench

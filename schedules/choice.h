@@ -1,6 +1,7 @@
 // What a user can decide about how kernels are built. No choice changes an integer result.
 #pragma once
 #include <array>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -51,8 +52,10 @@ struct ScheduleOptions {
     std::vector<std::string> only = {};
     /// What a schedule file holds, by Target::name. compile() adds each target's to `by_kernel`.
     std::map<std::string, KernelChoices> by_target = {};
-    double time_limit = 300; ///< seconds for a foreign schedule of one kernel, with its compilation
-    bool fall_back = false;  ///< to the hand schedule, where a foreign one fails or passes the limit
+    double time_limit = 300;       ///< seconds for a foreign schedule of one kernel, with its compilation
+    bool fall_back = false;        ///< to the hand schedule, where a foreign one fails or passes the limit
+    int64_t cache_bytes = 1 << 20; ///< of L2; larger tensors are computed a few images or rows at a time
+    bool may_loop = true;          ///< whether whatever runs the calls can repeat them
 
     /// By `only`.
     bool is_chosen(const std::string &signature) const;

@@ -6,6 +6,7 @@
 #include "importer/importer.h"
 #include "importer/operator_model.h"
 #include "schedules/autoschedule.h"
+#include "schedules/short_blocks.h"
 
 namespace quench {
 namespace {
@@ -75,7 +76,7 @@ public:
         graph_ = import_node();
         choice_ = choice_named(scheduler);
         for (const auto &[name, value] : pairs_of(knobs)) choice_.knobs[name] = integer_of(value);
-        program_ = select_kernels(graph_, target_, {.all = choice_});
+        program_ = select_kernels(graph_, target_, {.all = choice_, .may_loop = false});
 
         for (const Port &port : graph_.inputs)
             buffers_.push_back(add_input<Buffer<>>(port.name, stored_type(port.tensor.type()), 1));
@@ -108,6 +109,7 @@ public:
 
     void schedule() {
         if (using_autoscheduler()) return;
+        get_pipeline().add_custom_lowering_pass(new PeelShortBlocks); // which the pipeline then owns
         if (!choice_.is_automatic()) return composition_.value().schedule(target_);
         autoschedule(get_pipeline(), get_target(), choice_);
         guard_tails(get_pipeline());

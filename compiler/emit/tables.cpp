@@ -26,10 +26,16 @@ ValueTable values_for(const Interface &interface, const Program &program) {
     std::vector<Dim> free_dims, extents;
     free_dims.reserve(interface.dims.size());
     for (const DimInfo &dim : interface.dims) free_dims.push_back(dim.symbol);
+    std::vector<Chunks> loops;
     for (const Call &call : program.calls) {
         if (const auto *set = std::get_if<Call::SetExtent>(&call.action)) extents.push_back(set->symbol);
+        if (const auto *repeat = std::get_if<Call::Repeat>(&call.action)) loops.push_back(repeat->chunks);
     }
-    return {free_dims, extents};
+    ValueTable values(free_dims, extents, loops.empty() ? 0 : loops[0].first);
+    for (const auto &[first, count, total, most] : loops) {
+        if (count.atom()) values.define(count, min(total - first, most));
+    }
+    return values;
 }
 
 class TableWriter {
@@ -155,6 +161,10 @@ private:
             action = QUENCH_SET_EXTENT;
             description = "set extent";
             scalars = {set->bound};
+        } else if (const auto *repeat = std::get_if<Call::Repeat>(&call.action)) {
+            action = QUENCH_REPEAT;
+            description = fmt::format("repeat from step {}", repeat->from);
+            scalars = {repeat->from, repeat->chunks.most, repeat->chunks.total};
         } else {
             action = QUENCH_CHECK_TRUE;
             description = "check indices";
@@ -176,9 +186,10 @@ private:
         }
 
         const int scratch = variant_.workspace.block_of_scratch[step];
-        calls_.push_back(fmt::format("{{{},{},{},{},{},{}}}", int(action), call.buffers.size(), scalars.size(),
-                                     function, c_term(values_.term_of(call.elements)),
-                                     c_term(scratch == Workspace::no_block ? quench_term{0, 0} : offsets_[scratch])));
+        calls_.push_back(fmt::format(
+            "{{{},{},{},{},{},{},{},{}}}", int(action), locations_.size() - call.buffers.size(), call.buffers.size(),
+            scalars_.size() - scalars.size(), scalars.size(), function, c_term(values_.term_of(call.elements)),
+            c_term(scratch == Workspace::no_block ? quench_term{0, 0} : offsets_[scratch])));
         steps_.push_back(
             fmt::format("{{{},{}}}", c_string(description), c_string(fmt::to_string(fmt::join(call.origins, "\n")))));
     }

@@ -12,16 +12,17 @@ int64_t divide_down(int64_t a, int64_t positive) { return a / positive - (a % po
 
 } // namespace
 
-ValueTable::ValueTable(const std::vector<Dim> &free_dims, const std::vector<Dim> &extents)
-    : first_extent_(1 + int(free_dims.size())), first_result_(first_extent_ + int(extents.size())),
+ValueTable::ValueTable(const std::vector<Dim> &free_dims, const std::vector<Dim> &extents, const Dim &first)
+    : first_extent_(1 + int(free_dims.size())), first_result_(first_extent_ + int(extents.size()) + 1),
       extents_needed_(first_result_) {
-    std::iota(extents_needed_.begin() + first_extent_, extents_needed_.end(), 1);
+    std::iota(extents_needed_.begin() + first_extent_, extents_needed_.end() - 1, 1);
     int32_t value = 1;
     for (const Dim &symbol : free_dims) {
         limits_[value] = {value, 0, symbol.lower_bound(), symbol.upper_bound()};
         atoms_[symbol.text()] = {1, value++};
     }
     for (const Dim &symbol : extents) atoms_[symbol.text()] = {1, value++};
+    atoms_[first.text()] = {1, value};
 }
 
 quench_term ValueTable::result_of(quench_operator op, quench_term a, quench_term b) {

@@ -12,8 +12,11 @@ public:
     /// A run keeps the values on its stack, 8 bytes each. DenseNet-121 with a free batch, height and width has 335.
     static constexpr int most_values = 32768;
 
-    /// `extents` are the symbols that a run finds, in the order that it does.
-    ValueTable(const std::vector<Dim> &free_dims, const std::vector<Dim> &extents);
+    /// `extents` are the symbols that a run finds, in the order that it does. `first` is Chunks::first, or 0.
+    ValueTable(const std::vector<Dim> &free_dims, const std::vector<Dim> &extents, const Dim &first = 0);
+
+    /// Lets a symbol stand for a value.
+    void define(const Dim &symbol, const Dim &value) { atoms_[symbol.text()] = term_of(value); }
 
     quench_term term_of(const Dim &dim);
     quench_term add(quench_term a, quench_term b);
@@ -23,7 +26,7 @@ public:
     /// Has each run check that min <= dim <= max. False if that can never hold.
     [[nodiscard]] bool limit(const Dim &dim, int64_t min, int64_t max);
 
-    int extent_count() const { return first_result_ - first_extent_; }
+    int extent_count() const { return first_result_ - first_extent_ - 1; }
     const std::vector<quench_operation> &operations() const { return operations_; }
     std::vector<quench_limit> limits() const;
     /// The term's value for these free dimensions, or nothing if any value overflows.

@@ -14,8 +14,7 @@ void use_hand_schedule(Kernel &kernel, const Target &target) {
 
 Scratch compile_kernel(const Kernel &kernel, const Target &target, const std::string &symbol,
                        const std::filesystem::path &object, const ListingFiles &listings) {
-    const KernelScratch scratch = build_kernel(*kernel.spec, kernel.choice, target, symbol, object, listings);
-    return {scratch.shared, scratch.per_worker};
+    return build_kernel(*kernel.spec, kernel.choice, target, symbol, object, listings);
 }
 
 } // namespace quench

@@ -3,6 +3,7 @@
 // Copies are avoided three ways: a move that strides can express is a view of its source; a part of a concatenation
 // is computed inside the whole; and an output is computed in the caller's buffer.
 #include "compiler/kernels/kernel_list.h"
+#include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
 #include "graph/error.h"
 #include "graph/positions.h"
@@ -31,7 +32,7 @@ public:
         for (int i = int(graph_.outputs.size()); i-- > 0;) output_index_[graph_.outputs[i].tensor.node()] = i;
         for (Node *node : nodes) note_wishes_of(*node);
         for (Node *node : nodes) {
-            if (!node->is_constant) storage_of(Tensor(node));
+            if (!node->is_constant && !in_loops_.contains(node)) storage_of(Tensor(node));
         }
         for (int i = 0; i < int(graph_.outputs.size()); i++) copy(graph_.outputs[i].tensor, output_storage(i));
         return std::move(program_);
@@ -40,6 +41,7 @@ public:
 private:
     struct Part {
         Node *whole;
+        int axis;
         Dim start;
     };
 
@@ -47,11 +49,10 @@ private:
         return {{Space::output, index}, dense_strides(graph_.outputs[index].tensor.shape())};
     }
 
-    /// Whether a shape is known before the run starts.
+    /// Whether a shape depends on no data.
     bool is_known_early(const Shape &shape) const {
-        return std::ranges::all_of(element_count(shape).variables(), [&](const Dim &symbol) {
-            return std::ranges::find(graph_.free_dims, symbol, &FreeDim::symbol) != graph_.free_dims.end();
-        });
+        const Dim count = element_count(shape);
+        return std::ranges::none_of(found_extents_, [&](const Dim &symbol) { return count.depends_on(symbol); });
     }
 
     void note_wishes_of(Node &node) {
@@ -63,10 +64,22 @@ private:
             Dim start = 0;
             for (const Tensor &part : concat->parts) {
                 if (const int nesting = nesting_[part.node()]; nesting < deepest_nesting) {
-                    parts_.try_emplace(part.node(), Part{&node, start});
+                    parts_.try_emplace(part.node(), Part{&node, concat->axis, start});
                     nesting_[&node] = std::max(nesting_[&node], nesting + 1);
                 }
                 start = start + part.shape()[concat->axis];
+            }
+        } else if (const auto *extent = std::get_if<Extent>(&node.definition)) {
+            found_extents_.push_back(extent->symbol);
+        } else if (const auto *gathered = std::get_if<Gathered>(&node.definition)) {
+            parts_.try_emplace(gathered->result.node(), Part{&node, 0, gathered->start});
+            gathered_[gathered->loop.node()].push_back(&node);
+        } else if (const auto *loop = std::get_if<Loop>(&node.definition)) {
+            for (Node *inner : graph_.nodes_between(loop->reads, loop->results)) {
+                in_loops_.insert(inner);
+                const auto wanted = wanted_innermost_.find(inner);
+                if (Node *whole = sliced_by(*inner); whole && wanted != wanted_innermost_.end())
+                    wanted_innermost_.try_emplace(whole, wanted->second);
             }
         }
     }
@@ -102,8 +115,7 @@ private:
         const auto part = parts_.find(node);
         if (part == parts_.end()) return {};
         const Storage whole = place_whole(part->second.whole, innermost);
-        return whole.shifted(part->second.start * whole.strides[std::get<Concat>(part->second.whole->definition).axis],
-                             node->type);
+        return whole.shifted(part->second.start * whole.strides[part->second.axis], node->type);
     }
 
     Storage place(Node *node, int innermost) {
@@ -230,16 +242,47 @@ private:
         return -1;
     }
 
+    /// Copies a part into its whole, unless it is there already.
+    void join(Tensor part, const Storage &whole, int axis, const Dim &start) {
+        const Storage place = whole.shifted(start * whole.strides[axis], part.type());
+        const auto moved = moved_parts_.find(part.node());
+        if (moved == moved_parts_.end() || !same_place(moved->second, place, part.shape())) copy(part, place);
+    }
+
     Storage lower(Tensor tensor, const Concat &concat) {
         Storage whole = place_whole(tensor.node(), innermost_of(concat.parts.front()));
         Dim start = 0;
         for (const Tensor &part : concat.parts) {
-            const Storage place = whole.shifted(start * whole.strides[concat.axis], tensor.type());
-            const auto moved = moved_parts_.find(part.node());
-            if (moved == moved_parts_.end() || !same_place(moved->second, place, part.shape())) copy(part, place);
+            join(part, whole, concat.axis, start);
             start = start + part.shape()[concat.axis];
         }
         return whole;
+    }
+
+    Storage lower(Tensor tensor, const Loop &loop) {
+        for (const Tensor &read : loop.reads) {
+            if (!read.is_constant()) storage_of(read);
+        }
+        const int from = int(program_.calls.size());
+        for (Node *node : graph_.nodes_between(loop.reads, loop.results)) {
+            if (!node->is_constant) storage_of(Tensor(node));
+        }
+        for (Node *whole : gathered_[tensor.node()]) {
+            const Gathered &gathered = std::get<Gathered>(whole->definition);
+            join(gathered.result, place_whole(whole, innermost_of(gathered.result)), 0, gathered.start);
+        }
+        const Chunks &chunks = loop.chunks;
+        for (Call &call : std::span(program_.calls).subspan(from)) {
+            for (Dim *work : {&call.multiply_adds, &call.bytes_moved})
+                *work = floor_div(*work * chunks.total, chunks.count);
+        }
+        program_.calls.push_back({Call::Repeat{from, chunks}});
+        return {};
+    }
+
+    Storage lower(Tensor tensor, const Gathered &gathered) {
+        storage_of(gathered.loop);
+        return wholes_.at(tensor.node());
     }
 
     Storage lower(Tensor tensor, const Routine &routine) {
@@ -278,6 +321,9 @@ private:
     KernelList kernels_;
     std::map<Node *, int> output_index_, wanted_innermost_, nesting_;
     std::map<Node *, Part> parts_;
+    std::vector<Dim> found_extents_;
+    std::set<Node *> in_loops_;
+    std::map<Node *, std::vector<Node *>> gathered_; ///< by loop
     std::map<Node *, Storage> placed_, wholes_, moved_parts_;
     std::map<std::pair<Node *, int>, Storage> channels_last_;
 };
@@ -286,7 +332,7 @@ private:
 
 Program select_kernels(Graph &graph, const Target &target, const ScheduleOptions &options,
                        const PassObserver &observe) {
-    run_passes(graph, options.fuse, observe);
+    run_passes(graph, options, observe);
     return Selector(graph, target, options).run();
 }
 

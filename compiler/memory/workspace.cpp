@@ -15,12 +15,24 @@ Scratch scratch_of(const Call &call, const Program &program, const std::vector<S
     return {scratch[run->kernel].shared.substitute(arguments), scratch[run->kernel].per_worker.substitute(arguments)};
 }
 
+/// What a loop reads from before it, or writes for after it, must last through all its steps.
+void keep_through_loop(std::vector<Block> &blocks, int from, int to) {
+    for (Block &block : blocks) {
+        if (block.first < from && block.last >= from) block.last = std::max(block.last, to);
+        if (block.first <= to && block.last > to) block.first = std::min(block.first, from);
+    }
+}
+
 } // namespace
 
 Envelope with_extents_at_bounds(Envelope envelope, const Program &program) {
     for (const Call &call : program.calls) {
         if (const auto *set = std::get_if<Call::SetExtent>(&call.action)) {
             envelope.let_vary(set->symbol, 0, envelope.upper(set->bound));
+        } else if (const auto *repeat = std::get_if<Call::Repeat>(&call.action)) {
+            const auto &[first, count, total, most] = repeat->chunks;
+            envelope.let_vary(first, 0, envelope.upper(total));
+            if (count.atom()) envelope.let_vary(count, 0, envelope.upper(min(total, most)));
         }
     }
     return envelope;
@@ -52,6 +64,10 @@ Workspace plan_workspace(const Program &program, const std::vector<Scratch> &scr
         const auto [shared, per_worker] = scratch_of(call, program, scratch);
         workspace.block_of_scratch.push_back(shared == 0 ? Workspace::no_block : add_block(shared, step));
         workspace.worker_scratch.push_back(room_for(per_worker));
+    }
+    for (int step = 0; step < std::ssize(program.calls); step++) {
+        if (const auto *repeat = std::get_if<Call::Repeat>(&program.calls[step].action))
+            keep_through_loop(workspace.blocks, repeat->from, step);
     }
     workspace.plan = plan_memory(workspace.blocks);
     return workspace;

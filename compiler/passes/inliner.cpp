@@ -83,6 +83,16 @@ bool reads_in_place(const Node *producer, const Node *reader) {
                               [](const Formula &index, const Dim &own) { return index.dim() == own; });
 }
 
+Node *sliced_by(const Node &node) {
+    const Map *map = std::get_if<Map>(&node.definition);
+    Node *whole = map && !map->product ? map->formula->tensor : nullptr;
+    if (!whole || whole->shape.size() != node.shape.size()) return nullptr;
+    for (size_t axis = 1; axis < node.shape.size(); axis++) {
+        if (map->formula->operands[axis].dim() != map->indices[axis]) return nullptr;
+    }
+    return whole;
+}
+
 bool has_reduction(const Formula &formula) {
     return contains(formula, [](const Formula &part) { return is_reduction(part->op) || part->op == Op::row; });
 }

@@ -2,22 +2,27 @@
 
 namespace quench {
 
-void run_passes(Graph &graph, bool fuse, const PassObserver &observe) {
+void run_passes(Graph &graph, const ScheduleOptions &options, const PassObserver &observe) {
     struct Pass {
         std::string_view name;
-        void (*run)(Graph &);
-        bool fuses;
+        std::function<void(Graph &)> run;
+        bool is_wanted;
     };
-    constexpr Pass passes[] = {
-        {"inline_moves", inline_moves, false},
-        {"fuse_elementwise", fuse_elementwise, true},
-        {"fuse_epilogues", fuse_epilogues, true},
-        {"fuse_rows", fuse_rows, true},
-        {"skip_byte_round_trips", skip_byte_round_trips, false},
-        {"run_depth_first", run_depth_first, true},
+    const auto with_cache = [&](auto pass) {
+        return [&options, pass](Graph &each) { pass(each, options.cache_bytes); };
+    };
+    const Pass passes[] = {
+        {"inline_moves", inline_moves, true},
+        {"fuse_elementwise", fuse_elementwise, options.fuse},
+        {"fuse_epilogues", fuse_epilogues, options.fuse},
+        {"fuse_rows", fuse_rows, options.fuse},
+        {"skip_byte_round_trips", skip_byte_round_trips, true},
+        {"keep_planes", keep_planes, options.fuse},
+        {"split_batch", with_cache(split_batch), options.fuse && options.may_loop},
+        {"run_depth_first", with_cache(run_depth_first), options.fuse},
     };
     for (const Pass &pass : passes) {
-        if (pass.fuses && !fuse) continue;
+        if (!pass.is_wanted) continue;
         pass.run(graph);
         if (observe) observe(pass.name, graph);
     }

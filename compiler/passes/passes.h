@@ -1,6 +1,7 @@
 // The passes over a graph. None depends on the target, and none changes a value.
 #pragma once
 #include "graph/graph.h"
+#include "schedules/choice.h"
 
 namespace quench {
 
@@ -20,14 +21,22 @@ void fuse_rows(Graph &graph);
 /// Where one formula rounds to a byte and widens it again, keeps the value wide.
 void skip_byte_round_trips(Graph &graph);
 
-/// Computes chains of large layers a few images or rows at a time, so that what lies between them stays in cache and
-/// out of the workspace. Run it last: the others would undo its slices.
-void run_depth_first(Graph &graph);
+/// Makes a plain map of a float depthwise product from an input to an output, which two changes of layout would
+/// otherwise slow down. Run it after the fusing passes, which would undo its flat view of the input.
+void keep_planes(Graph &graph);
+
+/// Computes runs of layers a few images at a time, where their tensors outweigh their weights. No pass but
+/// run_depth_first may follow, as the others would reach into the loops.
+void split_batch(Graph &graph, int64_t cache_bytes);
+
+/// Computes chains of large layers a few rows at a time, so that what lies between them stays in cache and out of the
+/// workspace. Run it last: the others would undo its slices.
+void run_depth_first(Graph &graph, int64_t cache_bytes);
 
 /// Sees the graph after each pass.
 using PassObserver = std::function<void(std::string_view pass, const Graph &)>;
 
 /// Without `fuse`, only the moves are inlined.
-void run_passes(Graph &graph, bool fuse, const PassObserver &observe = {});
+void run_passes(Graph &graph, const ScheduleOptions &options, const PassObserver &observe = {});
 
 } // namespace quench

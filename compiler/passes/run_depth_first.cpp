@@ -1,3 +1,4 @@
+#include "compiler/passes/cache_budget.h"
 #include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
 #include "graph/rewrite.h"
@@ -8,37 +9,29 @@
 namespace quench {
 namespace {
 
-/// A tensor above the first size does not stay in L2 beside its neighbours. Parts aim for the second.
-constexpr int64_t too_large = 384 * 1024, part_bytes = 192 * 1024, most_parts = 32;
-constexpr int images = 0, rows = 2;
+constexpr int64_t most_parts = 32;
+constexpr int rows = 2;
 
-int64_t bytes_of(const Node &node) { return element_count(node.shape).typical() * size_of(node.type); }
-
-/// The bytes of a tensor that no longer leave the cache if `size` of every `extent` positions are held at a time.
-int64_t saving(const Node &node, int64_t size, int64_t extent) {
-    return bytes_of(node) - std::max(bytes_of(node) * size / extent, part_bytes);
-}
-
-/// A run of positions along one axis.
+/// A run of rows.
 struct Span {
     int64_t first, count;
 };
 
-/// The positions that a layer reads of `source` to compute `span`, if that is known and keeps to the same axis.
-std::optional<Span> span_read(const Node &layer, const Node &source, int axis, Span span) {
+/// The rows that a layer reads of `source` to compute `span`, if that is known.
+std::optional<Span> span_read(const Node &layer, const Node &source, Span span) {
     const Map &map = std::get<Map>(layer.definition);
-    const std::optional<int64_t> extent = source.shape.size() == 4 ? source.shape[axis].constant() : std::nullopt;
-    if (!extent || !map.indices[axis].atom()) return {};
+    const std::optional<int64_t> extent = source.shape.size() == 4 ? source.shape[rows].constant() : std::nullopt;
+    if (!extent || !map.indices[rows].atom()) return {};
     int64_t first = max_elements, last = -1;
     if (map.product && map.product->input.node() == &source) {
-        const Window window = axis == rows ? map.product->windows[0] : Window{};
+        const Window &window = map.product->windows[0];
         first = span.first * window.stride - window.pad.typical();
         last = first + (span.count - 1) * window.stride + (window.taps - 1) * window.dilation;
     }
-    const std::map<std::string, Dim> within = {{map.indices[axis].text(), span.first + Dim::index(span.count)}};
+    const std::map<std::string, Dim> within = {{map.indices[rows].text(), span.first + Dim::index(span.count)}};
     for (const Formula &load : loads_of(&source, &layer)) {
-        const std::optional<Dim> position = load->operands[axis].dim();
-        if (!position || !position->depends_on(map.indices[axis])) return {};
+        const std::optional<Dim> position = load->operands[rows].dim();
+        if (!position || !position->depends_on(map.indices[rows])) return {};
         first = std::min(first, position->substitute(within).lower_bound());
         last = std::max(last, position->substitute(within).upper_bound());
     }
@@ -49,7 +42,7 @@ std::optional<Span> span_read(const Node &layer, const Node &source, int axis, S
 
 class DepthFirst {
 public:
-    DepthFirst(Graph &graph, int axis) : graph_(graph), axis_(axis) {}
+    DepthFirst(Graph &graph, CacheBudget budget) : graph_(graph), budget_(budget) {}
 
     void run() {
         const std::vector<Node *> nodes = graph_.live_nodes();
@@ -63,9 +56,14 @@ public:
     }
 
 private:
-    bool is_layer(const Node &node) const {
+    /// The bytes of a tensor that no longer leave the cache if `size` of every `extent` rows are held at a time.
+    int64_t saving(const Node &node, int64_t size, int64_t extent) const {
+        return bytes_of(node) - std::max(bytes_of(node) * size / extent, budget_.part_bytes);
+    }
+
+    static bool is_layer(const Node &node) {
         const Map *map = std::get_if<Map>(&node.definition);
-        if (!map || node.is_constant || node.shape.size() != 4 || !node.shape[axis_].constant()) return false;
+        if (!map || node.is_constant || node.shape.size() != 4 || !node.shape[rows].constant()) return false;
         const auto &product = map->product;
         return !product ||
                (product->channel_axis == 1 && product->windows.size() == 2 && product->windows[0].pad.constant());
@@ -74,8 +72,8 @@ private:
     /// The large layer that only `node` reads, if there is one.
     Node *source_of(const Node &node) const {
         for (Node *operand : operands_of(node)) {
-            if (uses_.at(operand) == 1 && is_layer(*operand) && bytes_of(*operand) > too_large &&
-                span_read(node, *operand, axis_, {0, node.shape[axis_].typical()})) {
+            if (uses_.at(operand) == 1 && is_layer(*operand) && bytes_of(*operand) > budget_.too_large &&
+                span_read(node, *operand, {0, node.shape[rows].typical()})) {
                 return operand;
             }
         }
@@ -84,62 +82,78 @@ private:
 
     /// The layers before `last` that are worth computing in parts, if it is computed in parts of `size`.
     std::vector<const Node *> chain_of(const Node &last, int64_t size) const {
-        const int64_t extent = last.shape[axis_].typical();
+        const int64_t extent = last.shape[rows].typical();
         std::optional<Span> span = Span{extent / 2 - size / 2, size};
         std::vector<const Node *> chain;
         for (const Node *reader = &last; source_of(*reader); reader = chain.back()) {
             const Node *source = source_of(*reader);
-            span = span_read(*reader, *source, axis_, *span);
+            span = span_read(*reader, *source, *span);
             // Where windows overlap, each part computes some of its neighbours' rows again.
-            if (!span || 100 * span->count * extent > 108 * size * source->shape[axis_].typical()) break;
+            if (!span || 100 * span->count * extent > 108 * size * source->shape[rows].typical()) break;
             chain.push_back(source);
         }
         return chain;
     }
 
-    /// The large inputs and outputs of the graph that a product needs a channels-last copy of.
+    /// The large inputs and outputs of the graph that a product needs a channels-last copy of. Beside long sums the
+    /// copies cost little, and parts would only leave the product fewer pixels for its weights.
     std::vector<const Node *> transposed_ports(const Node &layer) const {
         const std::optional<Product> &product = std::get<Map>(layer.definition).product;
-        if (!product) return {};
+        if (!product || element_count(product->weights.shape()).typical() > 128 * layer.shape[1].typical()) return {};
         std::vector<const Node *> ports;
-        if (std::holds_alternative<Input>(product->input->definition)) ports.push_back(product->input.node());
-        if (std::ranges::any_of(graph_.outputs, [&](const Port &port) { return port.tensor.node() == &layer; }))
-            ports.push_back(&layer);
-        std::erase_if(ports, [](const Node *port) { return bytes_of(*port) <= 2 * too_large; });
+        const Node *input = product->input.node(), *whole = sliced_by(*input);
+        if (std::holds_alternative<Input>((whole ? whole : input)->definition)) ports.push_back(input);
+        const auto is_the_layer = [&](const Port &port) {
+            const auto *gathered = std::get_if<Gathered>(&port.tensor->definition);
+            return (gathered ? gathered->result : port.tensor).node() == &layer;
+        };
+        if (std::ranges::any_of(graph_.outputs, is_the_layer)) ports.push_back(&layer);
+        std::erase_if(ports, [&](const Node *port) { return bytes_of(*port) <= 2 * budget_.too_large; });
         return ports;
     }
 
+    /// The bytes of `source` that parts of `size` rows read more than once.
+    static int64_t repeated_bytes(const Node &layer, const Node &source, int64_t size) {
+        const int64_t extent = layer.shape[rows].typical();
+        const std::optional<Span> read = span_read(layer, source, {extent / 2 - size / 2, size});
+        return read ? std::max<int64_t>(bytes_of(source) * read->count * extent / size / source.shape[rows].typical() -
+                                            bytes_of(source),
+                                        0)
+                    : 0;
+    }
+
     void split(Node &last) {
-        const int64_t extent = last.shape[axis_].typical();
+        const int64_t extent = last.shape[rows].typical();
         int64_t size = 0, most_saved = 0;
         for (int64_t parts = 2; parts <= std::min(extent, most_parts); parts++) {
             // Rows go in pairs, as depthwise kernels take them. Equal parts share their kernels.
-            const int64_t unit = axis_ == rows ? 2 : 1, candidate = (extent + parts * unit - 1) / (parts * unit) * unit;
+            const int64_t candidate = (extent + 2 * parts - 1) / (2 * parts) * 2;
             int64_t saved = 0;
             for (const Node *layer : chain_of(last, candidate)) {
                 saved += saving(*layer, candidate, extent);
             }
-            for (const Node *port : transposed_ports(last)) saved += saving(*port, candidate, extent);
+            for (const Node *port : transposed_ports(last))
+                saved += saving(*port, candidate, extent) - repeated_bytes(last, *port, candidate);
             if (extent % candidate != 0) saved -= saved / 8;
             if (saved > most_saved) size = candidate, most_saved = saved;
         }
         if (size == 0) return;
         for (const Node *layer : chain_of(last, size)) chained_.insert(layer);
-        Concat whole{{}, axis_};
+        Concat whole{{}, rows};
         for (int64_t first = 0; first < extent; first += size)
             whole.parts.push_back(compute(last, {first, std::min(size, extent - first)}));
         last.definition = std::move(whole);
     }
 
-    static Shape shape_of(const Node &node, int axis, Span span) {
+    static Shape shape_of(const Node &node, Span span) {
         Shape shape = node.shape;
-        shape[axis] = span.count;
+        shape[rows] = span.count;
         return shape;
     }
 
     Tensor slice(Tensor whole, Span span) {
-        return graph_.map(shape_of(*whole.node(), axis_, span), [&](std::vector<Dim> at) {
-            at[axis_] = at[axis_] + span.first;
+        return graph_.map(shape_of(*whole.node(), span), [&](std::vector<Dim> at) {
+            at[rows] = at[rows] + span.first;
             return whole(at);
         });
     }
@@ -149,7 +163,7 @@ private:
         std::map<const Node *, std::pair<Tensor, int64_t>> parts; // each with where it starts
         for (Node *operand : operands_of(layer)) {
             if (const std::optional<Span> read =
-                    operand->is_constant ? std::nullopt : span_read(layer, *operand, axis_, span)) {
+                    operand->is_constant ? std::nullopt : span_read(layer, *operand, span)) {
                 parts[operand] = {chained_.contains(operand) ? compute(*operand, *read) : slice(Tensor(operand), *read),
                                   read->first};
             }
@@ -157,39 +171,35 @@ private:
         const Map &map = std::get<Map>(layer.definition);
         const auto element = [&](const std::vector<Dim> &at) {
             Indices position(at.begin(), at.end());
-            position[axis_] = at[axis_] + span.first;
+            position[rows] = at[rows] + span.first;
             return rewrite(substitute(map.formula, map.indices, position), [&](const Formula &load) {
                 const auto part = parts.find(load->tensor);
                 if (part == parts.end()) return load;
                 Indices within = load->operands;
-                within[axis_] = within[axis_] - part->second.second;
+                within[rows] = within[rows] - part->second.second;
                 return part->second.first(within);
             });
         };
         graph_.origins = layer.origins;
-        if (!map.product) return graph_.map(shape_of(layer, axis_, span), element);
+        if (!map.product) return graph_.map(shape_of(layer, span), element);
         Product product = *map.product;
         int64_t start = 0;
         if (const auto part = parts.find(product.input.node()); part != parts.end())
             std::tie(product.input, start) = part->second;
-        if (axis_ == rows)
-            product.windows[0].pad = product.windows[0].pad + start - span.first * product.windows[0].stride;
-        else if (product.input.shape()[axis_] != span.count) // the epilogue may read more images of it
-            product.input = slice(product.input, {span.first - start, span.count});
-        return graph_.product(shape_of(layer, axis_, span), product,
+        product.windows[0].pad = product.windows[0].pad + start - span.first * product.windows[0].stride;
+        return graph_.product(shape_of(layer, span), product,
                               [&](const Formula &, const auto &at) { return element(at); });
     }
 
     Graph &graph_;
-    int axis_;
+    CacheBudget budget_;
+
     std::map<const Node *, int> uses_;
     std::set<const Node *> chained_;
 };
 
 } // namespace
 
-void run_depth_first(Graph &graph) {
-    for (const int axis : {images, rows}) DepthFirst(graph, axis).run();
-}
+void run_depth_first(Graph &graph, int64_t cache_bytes) { DepthFirst(graph, CacheBudget(cache_bytes)).run(); }
 
 } // namespace quench

@@ -151,7 +151,8 @@ TEST_CASE("run_depth_first computes large layers in parts, each with the rows th
             return row(-1) + 2 * row(0) + 3 * row(1);
         });
     };
-    CHECK(after(run_depth_first, Random(1).array(Type::s32, {1, 2, 250, 250}), smoothed).size() >= 4);
+    const auto pass = [](Graph &graph) { run_depth_first(graph, 1 << 20); };
+    CHECK(after(pass, Random(1).array(Type::s32, {1, 2, 250, 250}), smoothed).size() >= 4);
 }
 
 TEST_CASE("kernels are selected for chains ten times as long as DenseNet's nodes") {

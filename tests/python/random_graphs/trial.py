@@ -31,11 +31,13 @@ KNOBS = {
     "prefetch": 1,
     "rows": 5,
     "run": 100,
+    "short_block": 1,
     "split_channels": 1,
     "store_vectors": 4,
     "strip": 5,
     "tasks": 9,
     "unroll": 5,
+    "unrolled_loops": 2,
     "vector": 70,
     "vector_axis": 1,
     "vectors": 5,
@@ -155,6 +157,7 @@ def random_trial(seed: int) -> Trial:
     rng = random.Random(f"options {seed}")
     chances = {"--schedule=plain": 0.08, "--no-fuse": 0.1, "--optimize=size": 0.12, "--knob=winograd=1": 0.6}
     chances |= {f"range={i}": 0.7 for i in range(4)} | {f"large={rng.randrange(2)}": 0.6}
+    chances[f"--l2-cache={rng.choice([1, 4, 16])}"] = 0.4  # small tensors are then split into images and rows
     if rng.random() < 0.5:
         chances |= {f"--knob={name}={rng.randint(0, largest)}": 0.4 for name, largest in KNOBS.items()}
     (target,) = rng.choices(list(TARGETS), list(TARGETS.values()))

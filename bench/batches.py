@@ -1,0 +1,53 @@
+"""Times what free dimensions and batches cost, on one thread, for each case whose inputs have a free first axis.
+
+The libraries take turns. A time is the best of several rounds' medians, in milliseconds for each image or sentence.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+import compare
+import peers
+import quench
+
+
+def has_free_batch(model: Path, feed: peers.Feed) -> bool:
+    inputs = [port for port in onnx.load(model).graph.input if port.name in feed]
+    return not any(port.type.tensor_type.shape.dim[0].HasField("dim_value") for port in inputs)
+
+
+def time_case(model: Path, one: peers.Feed, options: argparse.Namespace) -> list[float]:
+    many = {name: np.concatenate([value] * options.batch) for name, value in one.items()}
+    free = quench.compile(model, options=["--target", options.target], threads=1)
+    runners = [
+        (compare.quench_runner(model, one, 1, options.target), 1),
+        (partial(free.run, None, one), 1),
+        (compare.quench_runner(model, many, 1, options.target), options.batch),
+        (partial(free.run, None, many), options.batch),
+    ]
+    rounds = [
+        [compare.median_ms(run, options.seconds) / images for run, images in runners] for _ in range(options.rounds)
+    ]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    compare.add_timing_options(parser)
+    parser.add_argument("--batch", type=int, default=8)
+    options = parser.parse_args()
+    print(f"| case | fixed, 1 | free, 1 | fixed, {options.batch} | free, {options.batch} |")
+    print("|---" * 5 + "|")
+    for case in options.cases:
+        model, feed = case / "model.onnx", compare.feed_of(case)
+        if has_free_batch(model, feed):
+            fixed, *others = time_case(model, feed, options)
+            print(f"| {case.name} | {fixed:.4g} |", *(f"{ms:.4g} ({ms / fixed:.2f}) |" for ms in others), flush=True)
+
+
+if __name__ == "__main__":
+    main()
