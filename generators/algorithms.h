@@ -14,10 +14,10 @@ struct MapStages {
 struct DirectStages {
     Halide::Func output;
     Halide::Func factors; ///< the input, padded and converted: (channel, pixels...)
-    Halide::Func sums;    ///< with the output's arguments
+    Halide::Func sums;    ///< with the output's arguments; a second update has the extra steps, if there are any
     Halide::RDom taps;    ///< (place in the group, depth / group, a tap for each pixel axis that has several...)
-    Halide::RDom extra;   ///< (place in the group, extra step), the second update of `sums` if there are any
-    Halide::RDom row;     ///< with a row pitch, the update of `factors` that copies a row
+
+    Halide::RDom row; ///< with a row pitch, the update of `factors` that copies a row
 };
 
 struct DepthwiseStages {

@@ -59,7 +59,7 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
         ProductTerms::multiply(stages.factors(at), terms.weight(channel, r[0], vector, vectors, batch_offset));
     if (product.extra_steps != 0) {
         const int count = int(product.extra_steps);
-        const Halide::RDom e = stages.extra = Halide::RDom(0, product.group, 0, count);
+        const Halide::RDom e(0, product.group, 0, count);
         const Expr channels = translate(spec.axes[0].extent);
         const Expr step = terms.bias(channels + channel / product.lanes * count + e[1]);
         at[0] = Halide::unsafe_promise_clamped(step, 0, vectors - 1) * product.group + e[0];

@@ -1,5 +1,6 @@
 // Direct products: register tiles, within bands of pixels that stay in cache.
 #include "schedules/hand.h"
+#include "schedules/short_blocks.h"
 
 #include <bit>
 
@@ -34,16 +35,25 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     const Var in_block("in_block"), in_store("in_store"), tile_x("tile_x"), tile_y("tile_y"), band("band");
     const int block = context.knob("vectors") * product.lanes;
 
+    // The last block either ends at the last channel, and so repeats some, or is shorter.
+    const bool has_short_block = context.knobs.contains("short_block") && context.knob("short_block") != 0;
+    const Var blocks = has_short_block ? Var(uneven_blocks) : channel;
+
     // A batch of matrices is shared among threads as it is; otherwise bands are, or blocks of channels within one.
-    Var parallel = context.knob("split_channels") != 0 ? channel : band;
+    Var parallel = context.knob("split_channels") != 0 ? blocks : band;
     for (size_t axis = 3; axis < axes.size(); axis++) {
         if (context.spec.axes[axis].extent.lower_bound() >= 4) parallel = axes[axis];
     }
 
     const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
-        stage.split(channel, channel, in_block, block, TailStrategy::ShiftInwards)
-            .split(in_block, in_block, in_store, context.store_width())
-            .split(x, x, tile_x, sizes[1], TailStrategy::ShiftInwards);
+        if (has_short_block) {
+            stage.split(channel, channel, in_store, context.store_width(), TailStrategy::ShiftInwards)
+                .split(channel, blocks, in_block, block / context.store_width(), TailStrategy::GuardWithIf);
+        } else {
+            stage.split(channel, blocks, in_block, block, TailStrategy::ShiftInwards)
+                .split(in_block, in_block, in_store, context.store_width());
+        }
+        stage.split(x, x, tile_x, sizes[1], TailStrategy::ShiftInwards);
         std::vector<Halide::VarOrRVar> order = {in_store, in_block, tile_x};
         if (has_rows) {
             stage.split(banded, banded, tile_y, sizes[2], TailStrategy::ShiftInwards).unroll(tile_y);
@@ -53,7 +63,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
 
         order.emplace_back(x);
         if (has_rows) order.emplace_back(banded);
-        order.emplace_back(channel);
+        order.emplace_back(blocks);
         order.emplace_back(band);
         stage.reorder(order)
             .vectorize(in_store)
@@ -65,7 +75,9 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     context.tile_where_it_fits(stages.output, {1, context.knob("width"), context.knob("height")}, tile);
 
     stages.sums.compute_at(stages.output, x);
-    schedule_register_tile(stages.sums, {axes.begin() + 1, axes.begin() + (has_rows ? 3 : 2)}, product);
+    if (has_short_block) stages.sums.bound_storage(channel, block);
+    schedule_register_tile(stages.sums, {axes.begin() + 1, axes.begin() + (has_rows ? 3 : 2)}, product,
+                           has_short_block);
     if (context.knob("unroll") > 1) stages.sums.update().unroll(stages.taps[1], context.knob("unroll"));
     if (product.is_staged()) {
         stages.factors.compute_at(stages.output, band);

@@ -24,10 +24,14 @@ void ScheduleContext::tile_where_it_fits(
     tile(output, safe);
 }
 
-void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &pixels, const ProductSpec &product) {
+void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &pixels, const ProductSpec &product,
+                            bool has_short_block) {
     const Halide::Var channel = sums.args()[0], lane("lane");
-    sums.store_in(Halide::MemoryType::Register).align_bounds(channel, product.lanes);
-    sums.vectorize(channel, product.lanes).unroll(channel);
+    // Every vector is whole. The guards only let Halide bound the reads of a short block, and then vanish.
+    const auto tail = has_short_block ? Halide::TailStrategy::GuardWithIf : Halide::TailStrategy::Auto;
+    if (!has_short_block) sums.align_bounds(channel, product.lanes);
+    sums.store_in(Halide::MemoryType::Register);
+    sums.vectorize(channel, product.lanes, tail).unroll(channel);
     for (const Halide::Var &pixel : pixels) sums.unroll(pixel);
     for (int i = 0; i < sums.num_update_definitions(); i++) {
         const std::vector<Halide::RVar> taps = sums.rvars(i);
@@ -36,7 +40,7 @@ void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &p
         order.insert(i == 0 ? order.end() : order.end() - 1, pixels.begin(), pixels.end());
         order.insert(order.end(), taps.begin() + 1, taps.end());
         Halide::Stage update = sums.update(i);
-        update.split(channel, channel, lane, product.lanes).reorder(order).vectorize(lane).unroll(channel);
+        update.split(channel, channel, lane, product.lanes, tail).reorder(order).vectorize(lane).unroll(channel);
         if (product.group > 1) update.atomic().vectorize(taps[0]);
         for (const Halide::Var &pixel : pixels) update.unroll(pixel);
     }

@@ -33,6 +33,7 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context);
 
 /// Keeps a tile of sums in registers, with one dot-product instruction for each vector and step. The channel is the
 /// first argument of `sums`, `pixels` are the tile's other axes, and each update first runs over a group.
-void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &pixels, const ProductSpec &product);
+void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &pixels, const ProductSpec &product,
+                            bool has_short_block = false);
 
 } // namespace quench

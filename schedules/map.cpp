@@ -22,7 +22,7 @@ void schedule_partials(InnerStage &stage, int natural, bool shares_sweep) {
     const Var each = stage.indices.size() > inside ? stage.func.args()[inside] : Var::outermost();
     stage.partials.compute_at(stage.func, each)
         .bound(lane, 0, stage.lanes)
-        .store_in(Halide::MemoryType::Stack)
+        .store_in(Halide::MemoryType::Register)
         .vectorize(lane);
     std::vector<Halide::VarOrRVar> order = {lane};
     if (shares_sweep) order.emplace_back(stage.func.args()[0]);

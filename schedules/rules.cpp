@@ -3,6 +3,7 @@
 #include "graph/rewrite.h"
 
 #include <bit>
+#include <numeric>
 #include <utility>
 
 namespace quench {
@@ -22,7 +23,8 @@ int64_t limit_of(const KernelSpec &spec, size_t axis) {
 
 void decide_transposition(const KernelSpec &spec, const Target &target, int element_bytes, KnobSetter &knob) {
     // Rows a multiple of 1 KiB apart crowd into few sets of the L1 cache, so a tile must touch few of them.
-    const bool reads_collide = widest_stride(spec.formula, spec.axes[0].index) * element_bytes % kib == 0;
+    const int64_t read_bytes = widest_stride(spec.formula, spec.axes[0].index) * element_bytes;
+    const bool reads_collide = read_bytes % kib == 0;
     const bool writes_collide = typical(spec.axes[1].stride) * size_of(spec.formula.type()) % kib == 0;
     // LLVM shuffles 16 x 16 floats over twice as slowly as four tiles of 16 x 4 (Zen 5).
     int64_t width = element_bytes == 1 ? 16 : target.lanes(), height = element_bytes > 1 ? 4 : writes_collide ? 8 : 16;
@@ -30,7 +32,8 @@ void decide_transposition(const KernelSpec &spec, const Target &target, int elem
     const auto fitting = [&](size_t axis) { return int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))); };
     knob("width", std::min(width, fitting(0)), 1, std::min<int64_t>(limit_of(spec, 0), 16));
     knob("height", std::min(height, fitting(1)), 1, std::min<int64_t>(limit_of(spec, 1), 16));
-    knob("run", 256, 16, 1024); // elements of a plane that are visited together
+    // The elements of a plane that are visited together. The lines that they are read from must all find room in L1.
+    knob("run", read_bytes % 256 == 0 && !reads_collide ? 128 : 256, 16, 1024);
 }
 
 void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
@@ -78,9 +81,10 @@ struct Tile {
     int64_t vectors = 1, width = 1, height = 1;
 };
 
-/// The register tile with the fewest cycles for a layer of `vectors` x `width` x `height` sums.
+/// The register tile with the fewest cycles for a layer of `vectors` x `width` x `height` sums. With
+/// `has_short_block`, the last tile along the channels has only the vectors that are left.
 Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t height, int spare,
-               const std::function<bool(const Tile &)> &allows) {
+               const std::function<bool(const Tile &)> &allows, bool has_short_block = false) {
     // For Arm, LLVM loads several inputs ahead, and spills sums to make room.
     const int registers = target.vector_registers - (target.architecture == Architecture::arm64 ? 4 : 0);
     Tile best;
@@ -91,11 +95,17 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
                 const int64_t pixels = w * h, sums = v * pixels;
                 if (sums + (pixels > 1 ? v : 0) + spare > registers || pixels > 16 || !allows({v, w, h})) continue;
                 // Two multiplies or two loads a cycle, and four cycles from one sum to the next.
-                const double step = double(std::max<int64_t>({sums, v + pixels, spare == 1 ? 8 : 2})) / 2 +
-                                    0.1 * double(v + pixels) + 0.3;
+                const auto step = [&](int64_t n) {
+                    return double(std::max<int64_t>({n * pixels, n + pixels, spare == 1 ? 8 : 2})) / 2 +
+                           0.1 * double(n + pixels) + 0.3;
+                };
+                const int64_t rest = vectors % v, whole_blocks = vectors / v;
+                const double twice_the_code = has_short_block && rest != 0 ? 1.02 : 1;
+                const double steps =
+                    double(whole_blocks) * step(v) + (rest == 0 ? 0 : step(has_short_block ? rest : v));
                 const double odd =
                     std::has_single_bit(uint64_t(v)) || target.vector_bytes == 64 ? 1 : 1.04; // narrower stores
-                const double cycles = step * odd * double(ceil_of(vectors, v) * ceil_of(width, w) * ceil_of(height, h));
+                const double cycles = steps * odd * twice_the_code * double(ceil_of(width, w) * ceil_of(height, h));
                 if (cycles < least) least = cycles, best = {v, w, h};
             }
         }
@@ -123,16 +133,21 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const int64_t whole = product.group_channels != 0      ? product.group_channels / product.lanes
                           : spec.axes[0].extent.constant() ? 0
                                                            : 4;
-    const Tile tile =
-        best_tile(target, vectors, width, height, spare_registers(product, target), [&](const Tile &each) {
+    const Tile tile = best_tile(
+        target, vectors, width, height, spare_registers(product, target),
+        [&](const Tile &each) {
             // A free extent below its tile falls back to single pixels, which must be rare and still fill the pipeline.
             const bool risks_fallback = each.width > 7 && !provably_at_most(each.width, spec.axes[1].extent);
             return whole % each.vectors == 0 && !risks_fallback;
-        });
+        },
+        whole == 0 && target.vector_bytes == 64);
     // A short sum is unrolled, and gains 10% (Zen 5) if half the tile leaves registers for all its weights.
     const bool halves = product.depth.upper_bound() <= 4 * product.group && tile.vectors > 4 && tile.vectors % 2 == 0;
     int tile_vectors = knob("vectors", tile.vectors / (halves ? 2 : 1), 1, std::min<int64_t>(vectors, 16));
     if (whole % tile_vectors != 0) tile_vectors = knob("vectors", 0, tile.vectors, tile.vectors);
+    if (whole == 0 && vectors % tile_vectors != 0 &&
+        vectors % std::gcd(tile_vectors, knob.decided.at("store_vectors")) == 0)
+        knob("short_block", 1, 0, 1);
     const int tile_width = knob("width", tile.width, 1, std::min<int64_t>(limit_of(spec, 1), 32));
     const int tile_height = knob("height", tile.height, 1, std::min<int64_t>(limit_of(spec, 2), 8));
 
@@ -168,11 +183,27 @@ void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const 
     // A run that does not divide the channels repeats some, which pays only where one row bears all the interleaving.
     while (vectors % run != 0 && (vectors <= 4 * run || product.rows > 1)) run /= 2;
     const int tile_vectors = knob("vectors", run, 1, std::min<int64_t>(vectors, 4));
-    const int64_t most = std::max(1, (target.vector_registers == 32 ? 16 : 8) / (tile_vectors * product.rows));
+    // With 16 registers, LLVM spills both the weights and the sums of an unrolled tile: 20% slower (Zen 5, AVX2).
+    const int64_t steps_in_sum = product.pixels[0].window.taps * product.row_steps();
+    const bool unrolls = steps_in_sum <= 16 && target.vector_registers == 32;
+    knob("unrolled_loops", unrolls ? 2 : 0, 0, steps_in_sum <= 64 ? 2 : 0);
+    // Unrolled bytes gain 7% (Zen 5) from a tile that leaves registers for the weights.
+    const int sums = target.vector_registers == 16 || (unrolls && product.group > 1) ? 8 : 16;
+    const int64_t most = std::max(1, sums / (tile_vectors * product.rows));
     int64_t best = 1;
     const auto cost = [&](int64_t w) { return ceil_of(width, w) * (2 * w + 1); };
     for (int64_t w = 2; w <= std::min(most, width); w++) best = cost(w) <= cost(best) ? w : best;
     knob("width", best, 1, std::min<int64_t>(limit_of(spec, 1), 16));
+
+    // Where neighbouring rows read the same groups of rows, a band interleaves them once, and keeps them in L1.
+    const int64_t stride = product.pixels[1].window.stride, steps = ceil_of(extent_of(spec, 2), product.rows);
+    const int64_t group_bytes = width * product.pixels[0].window.stride * tile_vectors * target.vector_bytes;
+    const int64_t unit = std::gcd(product.rows * stride, product.group);
+    const int64_t shared = (product.row_steps() - 1) * product.group / unit, added = product.rows * stride / unit;
+    const int64_t tallest = shared == 0 ? 1 : std::max<int64_t>((32 * kib / group_bytes - shared) / added, 2);
+    const bool splits_channels = steps <= tallest && vectors >= 4 * tile_vectors && spec.axes[2].extent.constant();
+    knob("band", splits_channels ? steps : ceil_of(steps, 2 * ceil_of(steps, 2 * tallest)), 1, 1 << 20);
+    knob("split_channels", splits_channels, 0, 1);
 }
 
 void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
@@ -214,7 +245,8 @@ bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t 
     const int64_t tiles = ceil_of(width, 4) * ceil_of(height, 4);
     const bool has_bytes = target.multiply != Multiply::words;
     const bool fills_tiles = 4 * width * height >= (has_bytes ? 3 : 2) * 16 * tiles;
-    return fills_tiles && tiles >= (has_bytes ? 36 : 9) && std::min(inputs, outputs) >= (has_bytes ? 32 : 16);
+    return fills_tiles && tiles >= (has_bytes ? 28 : 9) &&
+           std::min(inputs, ceil_of(outputs, target.lanes()) * target.lanes()) >= (has_bytes ? 32 : 16);
 }
 
 } // namespace quench

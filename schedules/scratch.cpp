@@ -82,9 +82,11 @@ Stmt ScratchPlanner::visit(const Allocate *op) {
     if (fixed_bytes > 0 && (op->memory_type == Halide::MemoryType::Register ||
                             (fixed_bytes <= largest_on_stack && stack_bytes_ + fixed_bytes <= stack_budget))) {
         const ScopedValue<int64_t> stack(stack_bytes_, stack_bytes_ + fixed_bytes);
-        const auto type = op->memory_type == Halide::MemoryType::Register ? op->memory_type : Halide::MemoryType::Stack;
-        return Allocate::make(op->name, op->type, type, op->extents, op->condition, mutate(op->body), {}, {},
-                              op->padding);
+        if (op->memory_type == Halide::MemoryType::Register) return IRMutator::visit(op);
+        // Halide reuses stack slots by type. One that is indexed by a variable would keep later registers in memory.
+        const int bytes = int(fixed_bytes) + op->padding * op->type.bytes();
+        return Allocate::make(op->name, Halide::UInt(8), Halide::MemoryType::Stack, {bytes}, op->condition,
+                              mutate(op->body));
     }
     Dim elements = 1;
     for (const Expr &extent : op->extents) {
