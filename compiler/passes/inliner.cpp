@@ -88,7 +88,8 @@ Node *sliced_by(const Node &node) {
     Node *whole = map && !map->product ? map->formula->tensor : nullptr;
     if (!whole || whole->shape.size() != node.shape.size()) return nullptr;
     for (size_t axis = 1; axis < node.shape.size(); axis++) {
-        if (map->formula->operands[axis].dim() != map->indices[axis]) return nullptr;
+        if (whole->shape[axis] != node.shape[axis] || map->formula->operands[axis].dim() != map->indices[axis])
+            return nullptr;
     }
     return whole;
 }

@@ -72,8 +72,8 @@ private:
     /// The large layer that only `node` reads, if there is one.
     Node *source_of(const Node &node) const {
         for (Node *operand : operands_of(node)) {
-            if (uses_.at(operand) == 1 && is_layer(*operand) && bytes_of(*operand) > budget_.too_large &&
-                span_read(node, *operand, {0, node.shape[rows].typical()})) {
+            if (uses_.at(operand) == 1 && is_layer(*operand) && !sliced_by(*operand) &&
+                bytes_of(*operand) > budget_.too_large && span_read(node, *operand, {0, node.shape[rows].typical()})) {
                 return operand;
             }
         }

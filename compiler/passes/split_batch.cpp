@@ -118,7 +118,7 @@ private:
             return rewrite(substitute(map.formula, map.indices, position), [&](const Formula &load) {
                 if (!split.contains(load->tensor)) return load;
                 Indices within = load->operands;
-                within[0] = within[0] - batch_.start_in(*load->tensor);
+                within[0] = within[0].dim().value() - batch_.start_in(*load->tensor);
                 return chunk_of(Tensor(load->tensor))(within);
             });
         };
@@ -190,8 +190,9 @@ private:
         auto start = layers.begin(), best_start = start, best_end = start;
         for (auto layer = layers.begin(); layer != layers.end(); ++layer) {
             if (saved <= 0) saved = 0, start = layer;
-            saved += 2 * images * image_bytes(**layer);
             const Map *map = std::get_if<Map>(&(*layer)->definition);
+            const bool is_a_move = map && !map->product && map->formula->op == Op::load; // and so often only a view
+            if (!is_a_move) saved += 2 * images * image_bytes(**layer);
             if (map && map->product && !Batch::has_own_weights(*map->product))
                 saved -= bytes_of(*map->product->weights.node());
             if (saved > most_saved) most_saved = saved, best_start = start, best_end = layer + 1;
