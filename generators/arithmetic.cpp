@@ -90,6 +90,7 @@ Expr float_operation(Op op, const std::vector<Expr> &operands) {
     if (single && op == Op::log) return vector_log(a);
     if (single && op == Op::tanh) return vector_tanh(a);
     if (single && op == Op::erf) return vector_erf(a);
+    if (single && (op == Op::sin || op == Op::cos)) return vector_sine(op, a);
     const std::string function(op == Op::remainder ? "fmod" : name_of(op));
     return Call::make(a.type(), single ? function + "f" : function, operands, Call::PureExtern);
 }

@@ -19,7 +19,45 @@ Expr polynomial(const Expr &x, std::initializer_list<float> coefficients) {
     return value;
 }
 
+Expr in_double(Op op, const Expr &a, const Expr &b) { return operation_expr(op, Type::f64, {a, b}); }
+
+/// size / (2 * pi) less the nearest integer, as a double, for any finite float that is not negative.
+Expr turns_of(const Expr &size) {
+    const auto fraction = [](const Expr &value, double shift) {
+        return in_double(Op::subtract, value,
+                         in_double(Op::subtract, in_double(Op::add, value, Expr(shift)), Expr(shift)));
+    };
+    Expr turns;
+    // The parts of 1 / (2 * pi). All but the last have 29 bits, so that their products with a float are exact.
+    for (const double part : {0x1.45f306dp-3, 0x1.9391054p-32, 0x1.4fe13abp-61, 0x1.d1f534dp-90, 0x1.b81b6c5p-119,
+                              0x1.5993c439041fep-150}) {
+        Expr term = in_double(Op::multiply, Halide::cast<double>(size), Expr(part));
+        const double largest = part * 0x1p128;
+        if (largest > 0x1p52) term = Halide::min(term, Expr(0x1p52)); // from which on it is whole
+        if (largest > 0.5) term = fraction(term, 0x1p52);
+        turns = turns.defined() ? in_double(Op::add, turns, term) : term;
+    }
+    return fraction(turns, 0x1.8p52);
+}
+
 } // namespace
+
+Expr vector_sine(Op sin_or_cos, const Expr &x) {
+    const Expr size = operation_expr(Op::abs, Type::f32, {x});
+    const Expr is_finite = strict(Op::less, size, std::numeric_limits<float>::infinity());
+    const Expr turns = turns_of(select(is_finite, size, 0.0F));
+    const auto rest_of = [&](double whole, const Expr &part) { return in_double(Op::subtract, Expr(whole), part); };
+    // Either is the sine of at most a quarter turn.
+    const Expr quarter = sin_or_cos == Op::cos
+                             ? rest_of(0.25, Halide::abs(turns))
+                             : Halide::max(Halide::min(turns, rest_of(0.5, turns)), rest_of(-0.5, turns));
+    const Expr r = Halide::cast<float>(in_double(Op::multiply, quarter, Expr(2 * std::numbers::pi)));
+    // A minimax fit of sin(r) / r.
+    const Expr ratio = polynomial(r * r, {2.6057605e-6F, -1.9809595e-4F, 8.3330665e-3F, -0.1666666F, 1.0F});
+    Expr bits = Halide::reinterpret<uint32_t>(clamp_keeping_nan(strict(Op::multiply, r, ratio), -1.0F, 1.0F));
+    if (sin_or_cos == Op::sin) bits = bits ^ Halide::reinterpret<uint32_t>(x) ^ Halide::reinterpret<uint32_t>(size);
+    return select(is_finite, Halide::reinterpret<float>(bits), strict(Op::subtract, x, x));
+}
 
 Expr vector_exp(const Expr &x) {
     // e^x = 2^n * e^r. Results that would be nearly denormal, and so slow, are 0.
