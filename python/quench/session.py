@@ -19,6 +19,8 @@ from quench import abi
 Array = NDArray[Any]
 Extents = tuple[int, ...]
 
+_CACHE_LINE = 64
+_ALIGNED_FROM = 1 << 16  # bytes; aligning takes half a microsecond
 _MAX_PLANS = 256
 _NO_BYTES = ctypes.c_char * 0
 
@@ -48,7 +50,7 @@ class _Plan:
     """What follows from the shapes of a set of inputs."""
 
     dims: ctypes.Array[ctypes.c_int64]
-    outputs: list[tuple[Extents, np.dtype[Any]]]
+    outputs: list[tuple[Extents, np.dtype[Any], int]]  # each with its bytes
     bounds: bytes  # the outputs' shapes as the library writes them
     workspace_size: int
 
@@ -72,6 +74,12 @@ def _address_of(array: Array) -> int:
     if array.flags.writeable:
         return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type, unused-ignore]
     return array.ctypes.data
+
+
+def _aligned_array(shape: Extents, dtype: np.dtype[Any], size: int) -> Array:
+    """Starts at a cache line, so that no vector is stored across two."""
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -_address_of(memory) % _CACHE_LINE)
 
 
 def _text(name: bytes) -> str:
@@ -171,8 +179,8 @@ class Session:
             frame.reserve(plan.workspace_size)
 
         outputs = []
-        for i, (shape, dtype) in enumerate(plan.outputs):
-            output = np.empty(shape, dtype)
+        for i, (shape, dtype, size) in enumerate(plan.outputs):
+            output = np.empty(shape, dtype) if size < _ALIGNED_FROM else _aligned_array(shape, dtype, size)
             outputs.append(output)
             frame.outputs[i] = _address_of(output)
         status = self._run(
@@ -193,7 +201,8 @@ class Session:
         if status != abi.OK:
             raise RunError(_text(self._model.status_message(status)) + (f", with {values}" if values else ""))
         outputs = [(tuple(shape[: len(y.shape)]), y.dtype) for shape, y in zip(bounds, self._outputs, strict=True)]
-        return _Plan(dims, outputs, bytes(bounds), self._model.workspace_size(dims, self._threads))
+        sized = [(shape, dtype, math.prod(shape) * dtype.itemsize) for shape, dtype in outputs]
+        return _Plan(dims, sized, bytes(bounds), self._model.workspace_size(dims, self._threads))
 
     def _match(self, inputs: Sequence[Array], given: Mapping[str, int]) -> dict[str, int]:
         """Checks the inputs, and returns each free dimension's value, in the library's order."""
