@@ -57,11 +57,14 @@ int lanes_of(const Formula &reduction, const std::vector<Dim> &outer) {
     const int64_t length = along.atom()->a.typical();
     const bool is_arithmetic = reduction.type() != Type::boolean && reduction.type() != Type::f16;
     if (reduction->op == Op::ordered_sum || !is_arithmetic || length < 8 || widest_stride(element, along) > 1) return 0;
-    const bool suits_vectors = !outer.empty() && outer[0].atom()->a.typical() >= 8 &&
-                               widest_stride(element, outer[0]) <= 2 &&
-                               !contains(element, [](const Formula &part) { return part->op == Op::pick; });
-    // 64 lanes are four chains of the widest vectors, which hides the latency of an addition.
-    return suits_vectors ? 0 : length >= 256 ? 64 : int(std::min<uint64_t>(16, std::bit_floor(uint64_t(length))));
+    const bool is_picked = !parts_of(element, Op::pick).empty();
+    const bool suits_vectors =
+        !outer.empty() && outer[0].atom()->a.typical() >= 8 && widest_stride(element, outer[0]) <= 2 && !is_picked;
+    // 64 lanes are four chains of the widest vectors, which hides the latency of an addition. So does an exp.
+    const bool is_slow = !is_picked && !parts_of(element, Op::exp).empty();
+    return suits_vectors               ? 0
+           : length >= 256 && !is_slow ? 64
+                                       : int(std::min<uint64_t>(16, std::bit_floor(uint64_t(length))));
 }
 
 } // namespace
@@ -196,8 +199,9 @@ void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arg
 
     const bool is_broadcast = free_indices(reduction->operands[0]) == free_indices(reduction);
 
-    // Takes the elements in `domain` into `target`, reading the innermost index as `innermost`.
-    const auto accumulate = [&](Halide::FuncRef target, const RDom &domain, const Expr &innermost) {
+    // Takes the elements in `domain` into `target`, reading the innermost index as `innermost`. It leaves out
+    // those before `first_new` along that axis.
+    const auto accumulate = [&](Halide::FuncRef target, const RDom &domain, const Expr &innermost, int first_new = 0) {
         Scope scope{bindings, {}};
         for (int i = 0; i < domain.dimensions(); i++) {
             scope.bindings[reduction->dims[domain.dimensions() - 1 - i].text()] = i == 0 ? innermost : domain[i];
@@ -205,7 +209,7 @@ void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arg
         const Expr next =
             operation_expr(step_of(reduction->op), type, {translate(reduction->operands[0], scope), target});
         // Halide loops over a domain only if the update names it, which the element of a broadcast does not.
-        target = is_broadcast ? select(domain[0] >= 0, next, target) : next;
+        target = is_broadcast || first_new != 0 ? select(domain[0] >= first_new, next, target) : next;
     };
 
     stage.lanes = lanes_of(reduction, stage.indices);
@@ -229,10 +233,13 @@ void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arg
     region[0].extent = Halide::Internal::simplify(length / stage.lanes);
     const RDom whole(region);
     accumulate(partial(lane), whole, whole[0] * stage.lanes + lane);
-    region[0].extent = Halide::Internal::simplify(length % stage.lanes);
-    if (!Halide::Internal::is_const_zero(region[0].extent)) {
-        stage.leftover = RDom(region);
-        accumulate(partial(stage.leftover[0]), stage.leftover, length / stage.lanes * stage.lanes + stage.leftover[0]);
+    const Expr rest = Halide::Internal::simplify(length % stage.lanes);
+    if (!Halide::Internal::is_const_zero(rest)) {
+        // A fixed rest starts early, so as to be whole vectors: a load waits long for a masked store.
+        const int early = int(-Halide::Internal::as_const_int(rest).value_or(0) & (std::min(stage.lanes, 16) - 1));
+        region[0].extent = Halide::Internal::simplify(rest + early);
+        const RDom &last = stage.leftover = RDom(region);
+        accumulate(partial(last[0]), last, length / stage.lanes * stage.lanes - early + last[0], early);
     }
     Func halves = stage.partials;
     for (int half = stage.lanes / 2; half >= 1; half /= 2) {

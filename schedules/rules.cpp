@@ -32,8 +32,10 @@ void decide_transposition(const KernelSpec &spec, const Target &target, int elem
     const auto fitting = [&](size_t axis) { return int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))); };
     knob("width", std::min(width, fitting(0)), 1, std::min<int64_t>(limit_of(spec, 0), 16));
     knob("height", std::min(height, fitting(1)), 1, std::min<int64_t>(limit_of(spec, 1), 16));
-    // The elements of a plane that are visited together. The lines that they are read from must all find room in L1.
-    knob("run", read_bytes % 256 == 0 && !reads_collide ? 128 : 256, 16, 1024);
+    // The elements of a plane that are visited together. Planes of floats are written twice as fast in short runs (Zen
+    // 5).
+    const bool writes_planes = typical(spec.axes[1].stride) * element_bytes > read_bytes;
+    knob("run", element_bytes == 1 || reads_collide || writes_collide ? 256 : writes_planes ? 32 : 128, 16, 1024);
 }
 
 void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) {

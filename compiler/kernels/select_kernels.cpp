@@ -17,6 +17,10 @@ using Space = Location::Space;
 /// Placing a concatenation within another recurses, so one that holds this many levels is copied instead.
 constexpr int deepest_nesting = 256;
 
+bool is_dense(const Storage &storage, const Shape &shape) {
+    return same_strides(storage.strides, dense_strides(shape), shape);
+}
+
 class Selector {
 public:
     Selector(Graph &graph, const Target &target, const ScheduleOptions &options)
@@ -289,10 +293,14 @@ private:
         Call call{Call::RunRoutine{routine.name}, {}, routine.scalars, element_count(tensor.shape()), tensor->origins};
         for (const Tensor &input : routine.inputs) {
             const Storage storage = storage_of(input);
-            const bool is_dense = same_strides(storage.strides, dense_strides(input.shape()), input.shape());
-            call.buffers.push_back((is_dense ? storage : copy(input, allocate(input.type(), input.shape()))).location);
+            call.buffers.push_back(
+                (is_dense(storage, input.shape()) ? storage : copy(input, allocate(input.type(), input.shape())))
+                    .location);
         }
-        Storage output = allocate(tensor.type(), tensor.shape());
+        const std::optional<Storage> destination = destination_of(tensor.node(), -1);
+        Storage output = destination && is_dense(*destination, tensor.shape())
+                             ? *destination
+                             : allocate(tensor.type(), tensor.shape());
         call.buffers.push_back(output.location);
         call.buffers.push_back(allocate(Type::u8, {routine.scratch_bytes}).location);
         program_.calls.push_back(std::move(call));

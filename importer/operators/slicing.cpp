@@ -109,8 +109,9 @@ void lower_tile(OnnxNode &node) {
 Dim padding_source(std::string_view mode, const Dim &position, const Dim &extent, const Dim &reach) {
     if (mode == "edge") return min(max(position, 0), extent - 1);
     if (mode == "wrap") return mod(position, extent);
-    const Dim period = (extent - 1) * 2;
-    const Dim phase = provably_at_most(reach, extent - 1) ? max(position, -position) : mod(position, max(period, 1));
+    // In terms of a clamp, which kernels know to leave out away from the edges.
+    if (provably_at_most(reach, extent - 1)) return 2 * min(max(position, 0), extent - 1) - position;
+    const Dim period = (extent - 1) * 2, phase = mod(position, max(period, 1));
     return min(phase, period - phase);
 }
 

@@ -10,10 +10,15 @@
         const ptrdiff_t outer = scalars[0], length = scalars[1], inner = scalars[2];                                   \
         const int exclusive = scalars[3], reverse = scalars[4], multiply = scalars[5];                                 \
         const ptrdiff_t step = reverse ? -inner : inner, lag = exclusive ? step : 0;                                   \
-        for (ptrdiff_t block = 0; block < outer && length > 0; block++) {                                              \
+        for (ptrdiff_t block = 0; block < outer && length > 0 && inner > 0; block++) {                                 \
             ptrdiff_t row = (block * length + (reverse ? length - 1 : 0)) * inner;                                     \
             for (ptrdiff_t i = row; i < row + inner; i++) output[i] = exclusive ? (T)multiply : input[i];              \
-            for (ptrdiff_t done = 1; done < length; done++) {                                                          \
+            T total = output[row]; /* a lone chain stays in a register */                                              \
+            for (ptrdiff_t done = 1; done < length && inner == 1; done++) {                                            \
+                row += step;                                                                                           \
+                output[row] = total = multiply ? total * input[row - lag] : total + input[row - lag];                  \
+            }                                                                                                          \
+            for (ptrdiff_t done = 1; done < length && inner > 1; done++) {                                             \
                 row += step;                                                                                           \
                 for (ptrdiff_t i = row; i < row + inner; i++) {                                                        \
                     output[i] = multiply ? output[i - step] * input[i - lag] : output[i - step] + input[i - lag];      \

@@ -9,6 +9,13 @@ static inline int64_t key_of(const void *input, size_t i, int type) {
     return ranking_key(type == 0 ? ((const float *)input)[i] : ((const double *)input)[i]);
 }
 
+/* The first position from `i` on whose float may beat `worst`, or else the last one. Most cannot, and need no key. */
+static inline size_t skip_losers(const float *row, size_t i, size_t last, float worst, int largest) {
+    while (largest && i < last && row[i] <= worst) i++;
+    while (!largest && i < last && row[i] >= worst) i++;
+    return i;
+}
+
 int quench_routine_top_k(quench_kernel_context *context, void *const *buffers, const int32_t *scalars) {
     const void *input = buffers[0];
     int32_t *output = buffers[1];
@@ -23,6 +30,10 @@ int quench_routine_top_k(quench_kernel_context *context, void *const *buffers, c
             heap_replace(heap, k, i, (ranked){key_of(input, row * length + i, type) ^ flip, -(int64_t)i});
         }
         for (size_t i = k; i < length; i++) {
+            if (type == 0) {
+                const float *floats = (const float *)input + row * length;
+                i = skip_losers(floats, i, length - 1, floats[-heap[0].tie], scalars[3]);
+            }
             const int64_t key = key_of(input, row * length + i, type) ^ flip;
             if (key > heap[0].key) heap_replace(heap, k, 0, (ranked){key, -(int64_t)i});
         }
