@@ -6,6 +6,7 @@ import math
 import os
 import tempfile
 import weakref
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ Extents = tuple[int, ...]
 
 _CACHE_LINE = 64
 _ALIGNED_FROM = 1 << 16  # bytes; aligning takes half a microsecond
+_RECYCLED_FROM = 1 << 23  # such memory comes fresh from the system, whose page faults can outlast a run
 _MAX_PLANS = 256
 _NO_BYTES = ctypes.c_char * 0
 
@@ -62,6 +64,7 @@ class _Frame:
         self.inputs = (ctypes.c_void_p * inputs)()
         self.outputs = (ctypes.c_void_p * outputs)()
         self.shapes = (abi.Shape * outputs)()
+        self.spares = [deque[Array](maxlen=1) for _ in range(outputs)]
         self.reserve(0)
 
     def reserve(self, size: int) -> None:
@@ -76,10 +79,17 @@ def _address_of(array: Array) -> int:
     return array.ctypes.data
 
 
-def _aligned_array(shape: Extents, dtype: np.dtype[Any], size: int) -> Array:
+def _large_output(shape: Extents, dtype: np.dtype[Any], size: int, spare: deque[Array]) -> Array:
     """Starts at a cache line, so that no vector is stored across two."""
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -_address_of(memory) % _CACHE_LINE)
+    if size < _RECYCLED_FROM:
+        memory = np.empty(size + _CACHE_LINE, np.uint8)
+        return np.ndarray(shape, dtype, memory, -_address_of(memory) % _CACHE_LINE)
+    if not spare or (memory := spare.pop()).size != size + _CACHE_LINE:
+        memory = np.empty(size + _CACHE_LINE, np.uint8)
+    # Every view of the output keeps the lease alive, so the memory comes back only once nothing can see it.
+    lease = (ctypes.c_char * memory.size).from_buffer(memory.data)
+    weakref.finalize(lease, spare.append, memory).atexit = False
+    return np.ndarray(shape, dtype, lease, -_address_of(memory) % _CACHE_LINE)
 
 
 def _text(name: bytes) -> str:
@@ -180,7 +190,9 @@ class Session:
 
         outputs = []
         for i, (shape, dtype, size) in enumerate(plan.outputs):
-            output = np.empty(shape, dtype) if size < _ALIGNED_FROM else _aligned_array(shape, dtype, size)
+            output = (
+                np.empty(shape, dtype) if size < _ALIGNED_FROM else _large_output(shape, dtype, size, frame.spares[i])
+            )
             outputs.append(output)
             frame.outputs[i] = _address_of(output)
         status = self._run(

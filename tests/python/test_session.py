@@ -111,3 +111,16 @@ def test_nothing_is_copied(negate: quench.Session) -> None:
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert y.nbytes <= peak < 1.1 * y.nbytes
+
+
+@pytest.mark.parametrize("length", [1 << 15, 1 << 21])
+def test_large_outputs_are_aligned_and_outlive_later_runs(length: int, tmp_path: Path) -> None:
+    session = quench.compile(models.negation(tmp_path / "model.onnx", "N"), options=["--target=host"])
+    views = []
+    for value in range(6):
+        (y,) = session.run(None, {"x": np.full(length + value // 4, value, np.float32)})
+        assert y.ctypes.data % 64 == 0
+        if value % 2 == 1:
+            views.append(np.asarray(memoryview(y[1:].view(np.int32))).view(np.float32))
+        del y
+    assert [(view.min(), view.max()) for view in views] == [(-1, -1), (-3, -3), (-5, -5)]
