@@ -109,8 +109,7 @@ struct Check {
 struct Chunks {
     Dim first; ///< a symbol, the same for all loops
     Dim count; ///< a symbol of its own, or a constant
-    Dim total;
-    int64_t most;
+    Dim total, most;
 };
 
 /// Computes `results` from `reads` once for each chunk. The nodes between them are its body, and only it reads them.

@@ -71,7 +71,7 @@ public:
     LoopBuilder(Graph &graph, const Batch &batch, Dim count) : graph_(graph), batch_(batch), count_(std::move(count)) {}
 
     /// Those of `layers` that are `needed` by others become the loop's results.
-    void build(const Nodes &layers, const Nodes &needed, int64_t most) {
+    void build(const Nodes &layers, const Nodes &needed, const Dim &most) {
         for (const Node *layer : layers) {
             for (Node *operand : operands_of(*layer)) {
                 if (std::ranges::count(layers, operand) == 0) reads_.emplace(operand->id, operand);
@@ -146,7 +146,9 @@ public:
         for (const Node *node : nodes) {
             for (const Node *operand : operands_of(*node)) uses_[operand]++;
         }
-        for (const Nodes &layers : separable_runs(nodes)) split(best_stretch(layers));
+        for (const Nodes &layers : separable_runs(nodes)) {
+            if (!layers.empty()) split(best_stretch(layers));
+        }
     }
 
 private:
@@ -172,27 +174,28 @@ private:
         return runs;
     }
 
-    int64_t image_bytes(const Node &layer) const {
-        return bytes_of(layer) / std::max<int64_t>(batch_.size.typical(), 1);
+    Dim image_bytes(const Node &layer) const {
+        return floor_div(element_count(layer.shape), batch_.size) * size_of(layer.type);
     }
 
-    int64_t images_in_cache(const Nodes &layers) const {
-        int64_t largest = 1;
-        for (const Node *layer : layers) largest = std::max(largest, image_bytes(*layer));
-        return std::max<int64_t>(budget_.part_bytes / largest, 1);
+    /// With a free length it is found at run time, so that short sentences still share their weights.
+    Dim images_in_cache(const Nodes &layers) const {
+        const auto typical_bytes = [&](const Node *layer) { return image_bytes(*layer).typical(); };
+        const Node *largest = *std::ranges::max_element(layers, {}, typical_bytes);
+        return max(floor_div(budget_.part_bytes, max(image_bytes(*largest), 1)), 1);
     }
 
     /// The adjacent layers that save the most traffic: each tensor is no longer written to a far cache and read back,
     /// but the weights are fetched again for each chunk.
     Nodes best_stretch(const Nodes &layers) const {
-        const int64_t images = images_in_cache(layers);
+        const int64_t images = images_in_cache(layers).typical();
         int64_t saved = 0, most_saved = 0;
         auto start = layers.begin(), best_start = start, best_end = start;
         for (auto layer = layers.begin(); layer != layers.end(); ++layer) {
             if (saved <= 0) saved = 0, start = layer;
             const Map *map = std::get_if<Map>(&(*layer)->definition);
             const bool is_a_move = map && !map->product && map->formula->op == Op::load; // and so often only a view
-            if (!is_a_move) saved += 2 * images * image_bytes(**layer);
+            if (!is_a_move) saved += 2 * images * image_bytes(**layer).typical();
             if (map && map->product && !Batch::has_own_weights(*map->product))
                 saved -= bytes_of(*map->product->weights.node());
             if (saved > most_saved) most_saved = saved, best_start = start, best_end = layer + 1;
@@ -208,20 +211,20 @@ private:
             const Map *map = std::get_if<Map>(&layer->definition);
             has_product = has_product || (map && map->product);
         }
-        int64_t most = images_in_cache(layers);
         // Products already take the rows of a plain matrix in bands.
         if (std::ranges::all_of(layers, [](const Node *layer) { return layer->shape.size() < 3; })) return;
-        if ((layers.size() < 2 && !has_product) || batch_.size.upper_bound() < 2 * most) return;
+        Dim most = images_in_cache(layers), count;
+        if ((layers.size() < 2 && !has_product) || batch_.size.upper_bound() < 2 * most.typical()) return;
 
-        Dim count;
-        if (const std::optional<int64_t> size = batch_.size.constant()) {
-            while (*size % most != 0) most--;
+        if (batch_.size.constant() && most.constant()) {
+            while (mod(batch_.size, most) != 0) most = most - 1;
             count = most;
         } else {
             // A free batch stays free, if only up to 2, so that kernels keep their names whether it is split or not.
+            const Dim largest = min(batch_.size, most);
             count = Dim::symbol(fmt::format("_count{}", layers[0]->id),
-                                {std::min<int64_t>(batch_.size.lower_bound(), 1), std::max<int64_t>(most, 2),
-                                 std::min(batch_.size.typical(), most)});
+                                {std::min<int64_t>(batch_.size.lower_bound(), 1),
+                                 std::max<int64_t>(largest.upper_bound(), 2), largest.typical()});
         }
         Nodes needed = layers;
         std::erase_if(needed, [&](const Node *layer) { return inner_uses[layer] == uses_.at(layer); });

@@ -69,6 +69,18 @@ def test_a_layer_that_mixes_images_waits_for_all(mixing: str, tmp_path: Path) ->
     check(model, ["--dim=N=4", "--l2-cache=1"], 2, images(4))
 
 
+def test_a_free_length_decides_how_many_rows_go_together(tmp_path: Path) -> None:
+    text = "g (float[N,L,5] x) => (float[N,L,5] y) { a = MatMul(x, w) b = Abs(a) y = MatMul(b, w) }"
+    model = models.from_text(tmp_path / "model.onnx", text, w=np.round(2 * models.noise(5, 5)))
+    call(QUENCH, "compile", model, "-o", tmp_path, "--shared", "--target=host", "--l2-cache=2", "--dim=L=0..99:20")
+    exact = literal_session(onnx.load(model))
+    for batch, length in (1, 1), (23, 1), (7, 4), (5, 9), (3, 99), (4, 0):
+        x = np.round(2 * models.noise(batch, length, 5))
+        (y,) = run_guarded(tmp_path / "libmodel.so", [x], {"N": batch, "L": length}, threads=1, at_end=True)
+        np.testing.assert_array_equal(y, exact.run(None, {"x": x})[0], strict=True)
+    assert b"repeat from" in (tmp_path / "libmodel.so").read_bytes()
+
+
 def test_a_split_batch_needs_less_workspace(tmp_path: Path) -> None:
     model = models.classifier(tmp_path / "model.onnx", "qoperator")
     feed = {"image": models.noise(64, 3, models.SIDE, models.SIDE)}
