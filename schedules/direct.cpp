@@ -35,9 +35,10 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     const Var in_block("in_block"), in_store("in_store"), tile_x("tile_x"), tile_y("tile_y"), band("band");
     const int block = context.knob("vectors") * product.lanes;
 
-    // The last block either ends at the last channel, and so repeats some, or is shorter.
-    const bool has_short_block = context.knobs.contains("short_block") && context.knob("short_block") != 0;
-    const Var blocks = has_short_block ? Var(uneven_blocks) : channel;
+    // The last block of channels, or tile in a row, either repeats some of the one before or is shorter.
+    const bool has_short_block = context.is_set("short_block"), has_short_tile = context.is_set("short_tile");
+    const Var blocks = has_short_block ? Var("channel" + uneven_blocks) : channel;
+    const Var tiles = has_short_tile ? Var("x" + uneven_blocks) : x;
 
     // A batch of matrices is shared among threads as it is; otherwise bands are, or blocks of channels within one.
     Var parallel = context.knob("split_channels") != 0 ? blocks : band;
@@ -53,7 +54,8 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
             stage.split(channel, blocks, in_block, block, TailStrategy::ShiftInwards)
                 .split(in_block, in_block, in_store, context.store_width());
         }
-        stage.split(x, x, tile_x, sizes[1], TailStrategy::ShiftInwards);
+        stage.split(x, tiles, tile_x, sizes[1],
+                    has_short_tile ? TailStrategy::GuardWithIf : TailStrategy::ShiftInwards);
         std::vector<Halide::VarOrRVar> order = {in_store, in_block, tile_x};
         if (has_rows) {
             stage.split(banded, banded, tile_y, sizes[2], TailStrategy::ShiftInwards).unroll(tile_y);
@@ -61,7 +63,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
         }
         stage.split(banded, band, banded, context.knob("band"), TailStrategy::GuardWithIf);
 
-        order.emplace_back(x);
+        order.emplace_back(tiles);
         if (has_rows) order.emplace_back(banded);
         order.emplace_back(blocks);
         order.emplace_back(band);
@@ -74,7 +76,8 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     };
     context.tile_where_it_fits(stages.output, {1, context.knob("width"), context.knob("height")}, tile);
 
-    stages.sums.compute_at(stages.output, x);
+    stages.sums.compute_at(stages.output, tiles);
+    if (has_short_tile) stages.sums.bound_storage(x, context.knob("width"));
     if (has_short_block) stages.sums.bound_storage(channel, block);
     schedule_register_tile(stages.sums, {axes.begin() + 1, axes.begin() + (has_rows ? 3 : 2)}, product,
                            has_short_block);

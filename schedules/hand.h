@@ -14,6 +14,8 @@ struct ScheduleContext {
     Bindings symbols;
 
     int knob(const std::string &name) const { return knobs.at(name); }
+    /// For a knob that only some kernels have.
+    bool is_set(const std::string &name) const { return knobs.contains(name) && knob(name) != 0; }
     /// Of an axis of the output.
     Halide::Expr extent(size_t axis) const;
 

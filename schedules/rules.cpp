@@ -83,10 +83,30 @@ struct Tile {
     int64_t vectors = 1, width = 1, height = 1;
 };
 
-/// The register tile with the fewest cycles for a layer of `vectors` x `width` x `height` sums. With
-/// `has_short_block`, the last tile along the channels has only the vectors that are left.
+/// Whether the last tile along the channels, and along a row, may hold only what is left. That doubles the code, so it
+/// must save some of the time.
+struct ShortTiles {
+    bool channels = false, row = false;
+    static constexpr double channels_toll = 1.02, row_toll = 1.04;
+};
+
+/// The cycles for `extent` things in tiles of `size`, given those of a tile.
+double tiled_cycles(int64_t extent, int64_t size, bool may_be_short, double toll,
+                    const std::function<double(int64_t)> &cycles) {
+    const int64_t whole = extent / size, rest = extent % size;
+    const double repeating = double(ceil_of(extent, size)) * cycles(size);
+    return may_be_short && rest != 0 ? std::min(repeating, toll * (double(whole) * cycles(size) + cycles(rest)))
+                                     : repeating;
+}
+
+/// The register tile with the fewest cycles for a layer of `vectors` x `width` x `height` sums.
 Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t height, int spare,
-               const std::function<bool(const Tile &)> &allows, bool has_short_block = false) {
+               const std::function<bool(const Tile &)> &allows, ShortTiles short_tiles = {}) {
+    // Two multiplies or two loads a cycle, and four cycles from one sum to the next.
+    const auto step = [&](int64_t v, int64_t pixels) {
+        return double(std::max<int64_t>({v * pixels, v + pixels, spare == 1 ? 8 : 2})) / 2 + 0.1 * double(v + pixels) +
+               0.3;
+    };
     // For Arm, LLVM loads several inputs ahead, and spills sums to make room.
     const int registers = target.vector_registers - (target.architecture == Architecture::arm64 ? 4 : 0);
     Tile best;
@@ -96,18 +116,14 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
             for (int64_t w = 1; w <= std::min<int64_t>(width, 16); w++) {
                 const int64_t pixels = w * h, sums = v * pixels;
                 if (sums + (pixels > 1 ? v : 0) + spare > registers || pixels > 16 || !allows({v, w, h})) continue;
-                // Two multiplies or two loads a cycle, and four cycles from one sum to the next.
-                const auto step = [&](int64_t n) {
-                    return double(std::max<int64_t>({n * pixels, n + pixels, spare == 1 ? 8 : 2})) / 2 +
-                           0.1 * double(n + pixels) + 0.3;
+                const auto row = [&](int64_t block) {
+                    return tiled_cycles(width, w, short_tiles.row, ShortTiles::row_toll,
+                                        [&](int64_t n) { return step(block, n * h); });
                 };
-                const int64_t rest = vectors % v, whole_blocks = vectors / v;
-                const double twice_the_code = has_short_block && rest != 0 ? 1.02 : 1;
-                const double steps =
-                    double(whole_blocks) * step(v) + (rest == 0 ? 0 : step(has_short_block ? rest : v));
+                const double steps = tiled_cycles(vectors, v, short_tiles.channels, ShortTiles::channels_toll, row);
                 const double odd =
                     std::has_single_bit(uint64_t(v)) || target.vector_bytes == 64 ? 1 : 1.04; // narrower stores
-                const double cycles = steps * odd * twice_the_code * double(ceil_of(width, w) * ceil_of(height, h));
+                const double cycles = steps * odd * double(ceil_of(height, h));
                 if (cycles < least) least = cycles, best = {v, w, h};
             }
         }
@@ -135,6 +151,8 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const int64_t whole = product.group_channels != 0      ? product.group_channels / product.lanes
                           : spec.axes[0].extent.constant() ? 0
                                                            : 4;
+    const bool has_rows = spec.axes.size() > 2;
+    const ShortTiles short_tiles{whole == 0 && target.vector_bytes == 64, has_rows && spec.axes[1].extent.constant()};
     const Tile tile = best_tile(
         target, vectors, width, height, spare_registers(product, target),
         [&](const Tile &each) {
@@ -142,7 +160,7 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
             const bool risks_fallback = each.width > 7 && !provably_at_most(each.width, spec.axes[1].extent);
             return whole % each.vectors == 0 && !risks_fallback;
         },
-        whole == 0 && target.vector_bytes == 64);
+        short_tiles);
     // A short sum is unrolled, and gains 10% (Zen 5) if half the tile leaves registers for all its weights.
     const bool halves = product.depth.upper_bound() <= 4 * product.group && tile.vectors > 4 && tile.vectors % 2 == 0;
     int tile_vectors = knob("vectors", tile.vectors / (halves ? 2 : 1), 1, std::min<int64_t>(vectors, 16));
@@ -151,11 +169,13 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
         vectors % std::gcd(tile_vectors, knob.decided.at("store_vectors")) == 0)
         knob("short_block", 1, 0, 1);
     const int tile_width = knob("width", tile.width, 1, std::min<int64_t>(limit_of(spec, 1), 32));
+    if (short_tiles.row && width % tile_width != 0)
+        knob("short_tile", double(ceil_of(width, tile_width) * tile_width) > ShortTiles::row_toll * double(width), 0,
+             1);
     const int tile_height = knob("height", tile.height, 1, std::min<int64_t>(limit_of(spec, 2), 8));
 
     // A band is a run of tiles along the second pixel axis, or the only one. All channels are computed for one band
     // before the next, so its input should stay in cache, and the weights too unless they are few.
-    const bool has_rows = spec.axes.size() > 2;
     const int64_t tiles = has_rows ? ceil_of(extent_of(spec, 2), tile_height) : ceil_of(extent_of(spec, 1), tile_width);
     const int64_t taps = product.taps();
     int64_t strides = 1;

@@ -1,11 +1,11 @@
-// A lowering pass for products whose last block of channels is shorter than the others.
+// A lowering pass for products whose last block of channels, or of pixels in a row, is shorter than the others.
 #pragma once
 #include <Halide.h>
 
 namespace quench {
 
-/// The loop over such blocks, whose split must be guarded.
-inline const std::string uneven_blocks = "uneven_block";
+/// How the name of a loop over such blocks ends. Its split must be guarded.
+inline const std::string uneven_blocks = "_in_uneven_blocks";
 
 /// Gives the last block code of its own, which settles all the guards. Halide's loop partitioning would do that only
 /// for a serial loop.
@@ -14,9 +14,10 @@ class PeelShortBlocks : public Halide::Internal::IRMutator {
 
     Halide::Internal::Stmt visit(const Halide::Internal::For *op) override {
         using namespace Halide::Internal;
-        if (!ends_with(op->name, "." + uneven_blocks)) return IRMutator::visit(op);
+        if (!ends_with(op->name, uneven_blocks)) return IRMutator::visit(op);
         const Halide::Expr block = Variable::make(Halide::Int(32), op->name), last = simplify(op->min + op->extent - 1);
-        const Stmt body = IfThenElse::make(block < last, op->body, substitute(op->name, last, op->body));
+        const Stmt inner = mutate(op->body);
+        const Stmt body = IfThenElse::make(block < last, inner, substitute(op->name, last, inner));
         return simplify(
             For::make(op->name, op->min, op->extent, op->for_type, op->partition_policy, op->device_api, body));
     }

@@ -32,6 +32,7 @@ KNOBS = {
     "rows": 5,
     "run": 100,
     "short_block": 1,
+    "short_tile": 1,
     "split_channels": 1,
     "store_vectors": 4,
     "strip": 5,
