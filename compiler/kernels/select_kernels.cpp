@@ -3,11 +3,13 @@
 // Copies are avoided three ways: a move that strides can express is a view of its source; a part of a concatenation
 // is computed inside the whole; and an output is computed in the caller's buffer.
 #include "compiler/kernels/kernel_list.h"
+#include "compiler/kernels/layout.h"
 #include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
 #include "graph/error.h"
 #include "graph/positions.h"
-#include "graph/rewrite.h"
+
+#include <set>
 
 namespace quench {
 namespace {
@@ -166,43 +168,12 @@ private:
         return view.shifted(*offset, tensor.type());
     }
 
-    /// The axis along which the largest operand of a map steps least, or -1 to stay row-major.
-    int natural_innermost(const Map &map, const Shape &shape) {
-        std::vector<Formula> loads = parts_of(map.formula, Op::load);
-        std::erase_if(loads, [](const Formula &load) { return load->tensor->is_constant; });
-        const auto largest = std::ranges::max_element(
-            loads, {}, [](const Formula &load) { return element_count(load->tensor->shape).typical(); });
-        if (largest == loads.end()) return -1;
-        const std::vector<Dim> strides = storage_of(Tensor((*largest)->tensor)).strides;
-        const auto stride_of = [&](const Dim &index) {
-            Dim regular = 0;
-            int64_t looked_up = 0; // an index that comes from a table is taken to step by one
-            for (size_t axis = 0; axis < strides.size(); axis++) {
-                const Formula &position = (*largest)->operands[axis];
-                if (const std::optional<Dim> dim = position.dim())
-                    regular = regular + *dim * strides[axis];
-                else if (free_indices(position).contains(index.text()))
-                    looked_up += strides[axis].typical();
-            }
-            return typical_stride(regular, index) + looked_up;
-        };
-        int innermost = -1;
-        int64_t shortest = max_elements;
-        for (int axis = int(shape.size()); axis-- > 0;) {
-            if (shape[axis].typical() < 4) continue;
-            const int64_t stride = stride_of(map.indices[axis]);
-            if (stride == 0) return shortest == 1 ? innermost : -1; // a reduction or a broadcast, which says no more
-            if (stride < shortest) innermost = axis, shortest = stride;
-        }
-        // A few interleaved values, such as a box's corners, stay together.
-        return innermost >= 0 && shortest > 1 && (shape.back() == 2 || shape.back() == 3) ? -1 : innermost;
-    }
-
     Storage lower(Tensor tensor, const Map &map) {
         if (element_count(tensor.shape()) == 0) return place(tensor.node(), -1);
         if (map.product) return lower_product(tensor, *map.product);
         if (const std::optional<Storage> view = view_of(tensor, map)) return *view;
-        Storage storage = place(tensor.node(), natural_innermost(map, tensor.shape()));
+        const auto strides_of = [&](Tensor operand) { return storage_of(operand).strides; };
+        Storage storage = place(tensor.node(), natural_innermost(map, tensor.shape(), strides_of));
         kernels_.add_map(*tensor.node(), storage);
         return storage;
     }
