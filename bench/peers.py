@@ -4,6 +4,7 @@ ONNX Runtime's defaults saturate on CPUs without VNNI. Its exact mode refuses mo
 the default is exact. OpenVINO refuses or misreads most QOperator files, so it gets a QDQ twin with fixed shapes.
 """
 
+import ctypes
 import os
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +14,8 @@ from typing import Any
 # Both send usage data by default.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["CI"] = "true"
+# hide_avx512.c must be loaded before they look at the CPU.
+ctypes.CDLL(os.environ.get("BENCH_PRELOAD"))
 
 import numpy as np
 import onnx
