@@ -239,7 +239,9 @@ void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arg
         const int early = int(-Halide::Internal::as_const_int(rest).value_or(0) & (std::min(stage.lanes, 16) - 1));
         region[0].extent = Halide::Internal::simplify(rest + early);
         const RDom &last = stage.leftover = RDom(region);
-        accumulate(partial(last[0]), last, length / stage.lanes * stage.lanes - early + last[0], early);
+        // Halide may bound the rest by the lanes, and not by the length.
+        const Expr position = length / stage.lanes * stage.lanes - early + last[0];
+        accumulate(partial(last[0]), last, Halide::unsafe_promise_clamped(position, 0, length - 1), early);
     }
     Func halves = stage.partials;
     for (int half = stage.lanes / 2; half >= 1; half /= 2) {

@@ -99,3 +99,22 @@ def test_a_padded_strided_window_reads_nothing_past_its_input(tmp_path: Path) ->
         x = np.abs(whole_numbers(1, 1, height, 64)).astype(np.uint8)
         (actual,) = run_guarded(tmp_path / "libnet.so", [x, x], {"C": 1, "H": height}, threads=1, at_end=True)
         np.testing.assert_array_equal(actual, literal_session(onnx.load(path)).run(None, {"x": x, "w": x})[0])
+
+
+@pytest.mark.parametrize("copies", [2, 3])
+def test_repeating_each_of_80_computed_bytes_compiles(copies: int, tmp_path: Path) -> None:
+    text = f"""g (uint8[80,1] x) => (uint8[80,{copies}] y) <int64[2] shape = {{1, {copies}}}, uint8 sign = {{128}}> {{
+        repeated = Expand(x, shape)
+        y = BitwiseXor(repeated, sign)
+    }}"""
+    check(tmp_path, text, "", np.arange(80, dtype=np.uint8).reshape(80, 1))
+
+
+def test_a_sum_tuned_for_many_elements_takes_a_few(tmp_path: Path) -> None:
+    text = """g (int64[1,12,H,H,W] x) => (int64[1,12,1,1,1] y)
+              <int64[10] pads = {0,0,1,1,1, 0,0,0,0,0}, int64[3] axes = {2,3,4}> {
+        padded = Pad(x, pads)
+        y = ReduceSum(padded, axes)
+    }"""
+    inputs = (whole_numbers(1, 12, height, height, 1).astype(np.int64) for height in (1, 2, 7))
+    check(tmp_path, text, "--no-fuse", *inputs)
