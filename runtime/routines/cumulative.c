@@ -2,6 +2,7 @@
    Buffers: input, output.
    Scalars: outer, length, inner, exclusive, reverse, multiply, type (0 float32, 1 float64, 2 int64). */
 #include "runtime/kernel.h"
+#include "runtime/routines/unaligned.h"
 
 #include <stddef.h>
 
@@ -27,9 +28,9 @@
         }                                                                                                              \
     }
 
-DEFINE_ACCUMULATE(accumulate_float, float)
-DEFINE_ACCUMULATE(accumulate_double, double)
-DEFINE_ACCUMULATE(accumulate_integer, uint64_t) /* unsigned, so that it wraps */
+DEFINE_ACCUMULATE(accumulate_float, unaligned_float)
+DEFINE_ACCUMULATE(accumulate_double, unaligned_double)
+DEFINE_ACCUMULATE(accumulate_integer, unaligned_uint64) /* unsigned, so that it wraps */
 
 int quench_routine_cumulative(quench_kernel_context *context, void *const *buffers, const int32_t *scalars) {
     (void)context;

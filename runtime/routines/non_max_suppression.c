@@ -5,6 +5,7 @@
    Scalars: batch, classes, count, whether a box is a centre and a size, whether the score threshold applies. */
 #include "runtime/kernel.h"
 #include "runtime/routines/ranking.h"
+#include "runtime/routines/unaligned.h"
 
 typedef struct {
     float low[2], high[2], area;
@@ -13,7 +14,7 @@ typedef struct {
 static inline float lesser(float a, float b) { return a < b ? a : b; }
 static inline float greater(float a, float b) { return a > b ? a : b; }
 
-static rectangle rectangle_of(const float *box, int centred) {
+static rectangle rectangle_of(const unaligned_float *box, int centred) {
     rectangle r;
     for (int i = 0; i < 2; i++) {
         r.low[i] = centred ? box[i] - box[i + 2] / 2 : lesser(box[i], box[i + 2]);
@@ -31,7 +32,8 @@ static inline int overlaps(const rectangle *a, const rectangle *b, float thresho
 }
 
 /* Makes a heap, best on top, of the boxes that pass the threshold, if there is one. Returns its size. */
-static size_t collect_candidates(const float *scores, size_t count, const float *threshold, ranked *heap) {
+static size_t collect_candidates(const unaligned_float *scores, size_t count, const unaligned_float *threshold,
+                                 ranked *heap) {
     enum { BLOCK = 32 };
     const float least = threshold ? *threshold : 0;
     size_t size = 0;
@@ -54,10 +56,10 @@ static size_t collect_candidates(const float *scores, size_t count, const float 
 int quench_routine_non_max_suppression(quench_kernel_context *context, void *const *buffers, const int32_t *scalars) {
     const int32_t batch = scalars[0], classes = scalars[1], centred = scalars[3];
     const size_t count = (size_t)scalars[2];
-    const float *boxes = buffers[0], *scores = buffers[1], *score_threshold = scalars[4] ? buffers[4] : NULL;
-    const int32_t limit = *(const int32_t *)buffers[2];
-    const float overlap_threshold = *(const float *)buffers[3];
-    int32_t *output = buffers[5], *record = output + 1;
+    const unaligned_float *boxes = buffers[0], *scores = buffers[1], *score_threshold = scalars[4] ? buffers[4] : NULL;
+    const int32_t limit = *(const unaligned_int32 *)buffers[2];
+    const float overlap_threshold = *(const unaligned_float *)buffers[3];
+    unaligned_int32 *output = buffers[5], *record = output + 1;
     ranked *heap = buffers[6];
     (void)context;
     output[0] = 0;

@@ -4,6 +4,7 @@
    Scalars: batch, height, width, channels, count, rows, columns, samples along a side of a bin (0 for one to a pixel),
    whether a region is at least one pixel across, whether to take the maximum and not the mean. */
 #include "runtime/kernel.h"
+#include "runtime/routines/unaligned.h"
 
 #include <math.h>
 #include <stddef.h>
@@ -33,8 +34,8 @@ static neighbours neighbours_of(const sampled_axis *axis, int32_t bin, int32_t s
 
 static inline float larger(float a, float b) { return a > b ? a : b; }
 
-static void pool_bin(const float *image, const sampled_axis axes[2], int32_t row, int32_t column, size_t channels,
-                     int takes_maximum, float *restrict bin) {
+static void pool_bin(const unaligned_float *image, const sampled_axis axes[2], int32_t row, int32_t column,
+                     size_t channels, int takes_maximum, unaligned_float *restrict bin) {
     const size_t width = (size_t)axes[1].extent;
     const int32_t samples = axes[0].samples * axes[1].samples;
     for (size_t c = 0; c < channels; c++) bin[c] = takes_maximum && samples > 0 ? -INFINITY : 0;
@@ -43,7 +44,8 @@ static void pool_bin(const float *image, const sampled_axis axes[2], int32_t row
         const neighbours x = neighbours_of(&axes[1], column, sample % axes[1].samples);
         for (int corner = 0; corner < 4; corner++) {
             const int below = corner / 2, right = corner % 2;
-            const float *pixel = image + ((below ? y.high : y.low) * width + (right ? x.high : x.low)) * channels;
+            const unaligned_float *pixel =
+                image + ((below ? y.high : y.low) * width + (right ? x.high : x.low)) * channels;
             const float weight = (below ? y.high_weight : y.low_weight) * (right ? x.high_weight : x.low_weight);
             if (takes_maximum) {
                 /* ONNX takes the maximum of the weighted corners, not of their sum. */
@@ -57,9 +59,9 @@ static void pool_bin(const float *image, const sampled_axis axes[2], int32_t row
 }
 
 int quench_routine_roi_align(quench_kernel_context *context, void *const *buffers, const int32_t *scalars) {
-    const float *x = buffers[0], *region = buffers[1];
-    const int64_t *images = buffers[2];
-    float *output = buffers[3];
+    const unaligned_float *x = buffers[0], *region = buffers[1];
+    const unaligned_int64 *images = buffers[2];
+    unaligned_float *output = buffers[3];
     const int32_t batch = scalars[0], *extents = scalars + 1, count = scalars[4], *bins = scalars + 5;
     const int32_t fixed_samples = scalars[7], at_least_a_pixel = scalars[8], takes_maximum = scalars[9];
     const size_t channels = (size_t)scalars[3], image_size = (size_t)extents[0] * (size_t)extents[1] * channels;

@@ -3,6 +3,7 @@
    Scalars: size, count, length, bytes in an element, reduction, type (0 float32, 1 float64, 2 int64).
    Without a reduction the elements may have any type. */
 #include "runtime/kernel.h"
+#include "runtime/routines/unaligned.h"
 
 #include <string.h>
 
@@ -22,12 +23,12 @@ enum { SCATTER_REPLACE, SCATTER_ADD, SCATTER_MULTIPLY, SCATTER_MAX, SCATTER_MIN 
         }                                                                                                              \
     }
 
-DEFINE_COMBINE(combine_float, float, float)
-DEFINE_COMBINE(combine_double, double, double)
-DEFINE_COMBINE(combine_integer, int64_t, uint64_t)
+DEFINE_COMBINE(combine_float, unaligned_float, float)
+DEFINE_COMBINE(combine_double, unaligned_double, double)
+DEFINE_COMBINE(combine_integer, unaligned_int64, uint64_t)
 
 int quench_routine_scatter(quench_kernel_context *context, void *const *buffers, const int32_t *scalars) {
-    const int32_t *targets = buffers[1];
+    const unaligned_int32 *targets = buffers[1];
     const uint8_t *updates = buffers[2];
     uint8_t *output = buffers[3];
     const size_t size = (size_t)scalars[0], count = (size_t)scalars[1], length = (size_t)scalars[2];

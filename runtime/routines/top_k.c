@@ -3,14 +3,15 @@
    Scalars: rows, length, k, largest, type (0 float32, 1 float64, 2 int64). */
 #include "runtime/kernel.h"
 #include "runtime/routines/ranking.h"
+#include "runtime/routines/unaligned.h"
 
 static inline int64_t key_of(const void *input, size_t i, int type) {
-    if (type == 2) return ((const int64_t *)input)[i];
-    return ranking_key(type == 0 ? ((const float *)input)[i] : ((const double *)input)[i]);
+    if (type == 2) return ((const unaligned_int64 *)input)[i];
+    return ranking_key(type == 0 ? ((const unaligned_float *)input)[i] : ((const unaligned_double *)input)[i]);
 }
 
 /* The first position from `i` on whose float may beat `worst`, or else the last one. Most cannot, and need no key. */
-static inline size_t skip_losers(const float *row, size_t i, size_t last, float worst, int largest) {
+static inline size_t skip_losers(const unaligned_float *row, size_t i, size_t last, float worst, int largest) {
     while (largest && i < last && row[i] <= worst) i++;
     while (!largest && i < last && row[i] >= worst) i++;
     return i;
@@ -18,7 +19,7 @@ static inline size_t skip_losers(const float *row, size_t i, size_t last, float 
 
 int quench_routine_top_k(quench_kernel_context *context, void *const *buffers, const int32_t *scalars) {
     const void *input = buffers[0];
-    int32_t *output = buffers[1];
+    unaligned_int32 *output = buffers[1];
     ranked *heap = buffers[2]; /* the best so far, with the worst of them on top */
     const size_t rows = (size_t)scalars[0], length = (size_t)scalars[1], k = (size_t)scalars[2];
     const int64_t flip = scalars[3] ? 0 : -1;
@@ -31,7 +32,7 @@ int quench_routine_top_k(quench_kernel_context *context, void *const *buffers, c
         }
         for (size_t i = k; i < length; i++) {
             if (type == 0) {
-                const float *floats = (const float *)input + row * length;
+                const unaligned_float *floats = (const unaligned_float *)input + row * length;
                 i = skip_losers(floats, i, length - 1, floats[-heap[0].tie], scalars[3]);
             }
             const int64_t key = key_of(input, row * length + i, type) ^ flip;
