@@ -22,10 +22,47 @@ Expr load_pointer(const std::string &array, int index, const Expr &offset = make
     return Halide::reinterpret(Halide::Handle(), load(Halide::UInt(64), array, index) + Halide::cast<uint64_t>(offset));
 }
 
+/// Finds when each operand is read. One that only reductions read is not, if their ranges are empty.
+class Reads {
+public:
+    Reads(const KernelSpec &spec, const Bindings &symbols) {
+        for (int slot = 0; spec.product && slot < int(spec.operands.size()); slot++) conditions_[slot] = const_true();
+        add(spec.formula, const_true());
+        visit(spec.formula, [&](const Formula &stage) {
+            if (!is_reduction(stage->op) && stage->op != Op::row) return;
+            Expr runs = const_true();
+            for (const Dim &index : stage->dims) {
+                const Dim &extent = index.atom()->a;
+                if (is_reduction(stage->op) && extent.lower_bound() < 1)
+                    runs = runs && dim_expr(extent, Halide::Int(32), symbols) > 0;
+            }
+            seen_.clear();
+            add(stage->operands[0], runs);
+        });
+    }
+
+    Expr of(int slot) const { return conditions_.contains(slot) ? conditions_.at(slot) : const_true(); }
+
+private:
+    /// The loads of one stage, without those of the stages that it calls.
+    void add(const Formula &part, const Expr &runs) {
+        if (is_reduction(part->op) || part->op == Op::row || !seen_.insert(part->hash).second) return;
+        if (part->op == Op::load) {
+            Expr &condition = conditions_[int(part->value.integer)];
+            condition = condition.defined() ? condition || runs : runs;
+        }
+        for (const Formula &operand : part->operands) add(operand, runs);
+    }
+
+    std::map<int, Expr> conditions_;
+    std::set<uint64_t> seen_;
+};
+
 /// Answers every question about a buffer's descriptor from its constraints, so that none has to exist.
 class InlineDescriptors : public IRMutator {
 public:
-    explicit InlineDescriptors(std::vector<Halide::Parameter> buffers) : buffers_(std::move(buffers)) {}
+    InlineDescriptors(std::vector<Halide::Parameter> buffers, Reads reads)
+        : buffers_(std::move(buffers)), reads_(std::move(reads)) {}
 
 private:
     using IRMutator::visit;
@@ -67,10 +104,17 @@ private:
             if (error && starts_with(error->name, settled)) return Evaluate::make(0);
         }
         const bool is_range = error && starts_with(error->name, "halide_error_param_");
-        return AssertStmt::make(mutate(op->condition), is_range ? symbol_out_of_range : out_of_bounds);
+        Expr holds = mutate(op->condition);
+        // Halide's bounds over an empty range are arbitrary.
+        const auto *subject = error && !error->args.empty() ? error->args[0].as<StringImm>() : nullptr;
+        for (int slot = 0; subject && slot < int(buffers_.size()); slot++) {
+            if (subject->value == "Input buffer " + buffers_[slot].name()) holds = holds || !reads_.of(slot);
+        }
+        return AssertStmt::make(holds, is_range ? symbol_out_of_range : out_of_bounds);
     }
 
     std::vector<Halide::Parameter> buffers_;
+    Reads reads_;
 };
 
 /// Runs once parallel loops are functions, each with a context of its own.
@@ -114,7 +158,7 @@ FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArgume
                               Halide::ArgumentEstimates());
     buffers.push_back(pipeline.outputs()[0].output_buffer().parameter());
 
-    InlineDescriptors inline_descriptors(buffers);
+    InlineDescriptors inline_descriptors(buffers, Reads(spec, arguments.symbols));
     ScratchPlanner scratch(spec.symbols, arguments.symbols);
     TrimLoads trim_loads(!spec.product && !parts_of(spec.formula, Op::select).empty());
     pipeline.add_custom_lowering_pass(&trim_loads, nullptr);
