@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kib = 1024;
 
 int64_t ceil_of(int64_t a, int64_t b) { return (a + b - 1) / b; }
-int64_t typical(const Dim &extent) { return std::max<int64_t>(extent.typical(), 1); }
+int64_t typical(const Dim &extent) { return std::clamp<int64_t>(extent.typical(), 1, max_elements); }
 int64_t extent_of(const KernelSpec &spec, size_t axis) {
     return axis < spec.axes.size() ? typical(spec.axes[axis].extent) : 1;
 }
@@ -48,7 +48,7 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
             steps *= is_reduction(part->op) ? std::min<int64_t>(typical(index.atom()->a), 64) : 1;
         work += steps;
     });
-    for (const Axis &axis : spec.axes) work *= typical(axis.extent);
+    for (const Axis &axis : spec.axes) work = std::min(work, max_elements) * typical(axis.extent);
 
     knob("tasks", std::min<int64_t>(work / (256 * kib), 8), 1, 64);
     if (contains(spec.formula, [&](const Formula &part) { return is_transposing_stage(spec, part); })) {
