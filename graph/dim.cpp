@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 namespace quench {
 namespace {
@@ -15,13 +16,25 @@ using Factors = std::vector<std::shared_ptr<const Atom>>;
 std::strong_ordering compare(const Factors &a, const Factors &b) {
     if (a.size() != b.size()) return b.size() <=> a.size();
     for (size_t i = 0; i < a.size(); i++) {
-        if (a[i] != b[i] && a[i]->text != b[i]->text) return a[i]->text <=> b[i]->text;
+        if (a[i] == b[i]) continue;
+        if (const auto order = a[i]->text <=> b[i]->text; std::is_neq(order)) return order;
     }
     return std::strong_ordering::equal;
 }
 
 int64_t wrapping_add(int64_t a, int64_t b) { return int64_t(uint64_t(a) + uint64_t(b)); }
 int64_t wrapping_multiply(int64_t a, int64_t b) { return int64_t(uint64_t(a) * uint64_t(b)); }
+
+bool precedes(const Dim::Term &a, const Dim::Term &b) { return std::is_lt(compare(a.factors, b.factors)); }
+
+/// Of sorted terms.
+void collect_like_terms(std::vector<Dim::Term> &terms) {
+    for (size_t i = 1; i < terms.size(); i++) {
+        if (precedes(terms[i - 1], terms[i])) continue;
+        terms[i].coefficient = wrapping_add(terms[i].coefficient, std::exchange(terms[i - 1].coefficient, 0));
+    }
+    std::erase_if(terms, [](const Dim::Term &term) { return term.coefficient == 0; });
+}
 
 /// Inexact only far beyond int64_t, where bounds saturate.
 using Wide = long double;
@@ -43,6 +56,16 @@ std::pair<Wide, Wide> interval_of(const Dim &dim) {
 int64_t saturate(Wide value) {
     using Limits = std::numeric_limits<int64_t>;
     return int64_t(std::clamp(value, Wide(Limits::min()), Wide(Limits::max())));
+}
+
+int64_t value_from_atoms(const Dim &dim, const auto &value_of) {
+    Wide sum = 0;
+    for (const Dim::Term &term : dim.terms()) {
+        auto product = Wide(term.coefficient);
+        for (const auto &atom : term.factors) product *= Wide(value_of(*atom));
+        sum += product;
+    }
+    return saturate(sum);
 }
 
 bool is_variable(const Atom &atom) { return atom.kind == Atom::Kind::symbol || atom.kind == Atom::Kind::index; }
@@ -78,16 +101,10 @@ Dim::Dim(int64_t value) {
 Dim::Dim(std::shared_ptr<const Atom> atom) : terms_{{1, {std::move(atom)}}} {}
 
 Dim Dim::from_terms(std::vector<Term> terms) {
-    std::ranges::sort(terms, [](const Term &a, const Term &b) { return std::is_lt(compare(a.factors, b.factors)); });
+    if (!std::ranges::is_sorted(terms, precedes)) std::ranges::sort(terms, precedes);
+    collect_like_terms(terms);
     Dim sum;
-    for (Term &term : terms) {
-        if (!sum.terms_.empty() && std::is_eq(compare(sum.terms_.back().factors, term.factors))) {
-            sum.terms_.back().coefficient = wrapping_add(sum.terms_.back().coefficient, term.coefficient);
-        } else {
-            sum.terms_.push_back(std::move(term));
-        }
-    }
-    std::erase_if(sum.terms_, [](const Term &term) { return term.coefficient == 0; });
+    sum.terms_ = std::move(terms);
     return sum;
 }
 
@@ -122,7 +139,11 @@ int64_t Dim::lower_bound() const { return saturate(interval_of(*this).first); }
 int64_t Dim::upper_bound() const { return saturate(interval_of(*this).second); }
 
 int64_t Dim::typical() const {
-    return evaluate([](const Atom &variable) { return variable.range.typical; });
+    // Typical extents may be too large together. No tensor is, so this only leaves room for the arithmetic of
+    // estimates.
+    constexpr int64_t largest = int64_t(1) << 40;
+    if (const std::optional<int64_t> fixed = constant()) return *fixed;
+    return std::clamp(value_from_atoms(*this, [](const Atom &atom) { return atom.range.typical; }), -largest, largest);
 }
 
 int64_t combine(Atom::Kind kind, int64_t a, int64_t b) {
@@ -131,17 +152,10 @@ int64_t combine(Atom::Kind kind, int64_t a, int64_t b) {
 }
 
 int64_t Dim::evaluate(const std::function<int64_t(const Atom &)> &value_of) const {
-    Wide sum = 0;
-    for (const Term &term : terms_) {
-        auto product = Wide(term.coefficient);
-        for (const auto &atom : term.factors) {
-            product *=
-                Wide(is_variable(*atom) ? value_of(*atom)
-                                        : combine(atom->kind, atom->a.evaluate(value_of), atom->b.evaluate(value_of)));
-        }
-        sum += product;
-    }
-    return saturate(sum);
+    return value_from_atoms(*this, [&](const Atom &atom) {
+        return is_variable(atom) ? value_of(atom)
+                                 : combine(atom.kind, atom.a.evaluate(value_of), atom.b.evaluate(value_of));
+    });
 }
 
 Dim Dim::substitute(const std::map<std::string, Dim> &replacements) const {
@@ -166,13 +180,16 @@ bool Dim::depends_on(const Dim &variable) const {
 }
 
 Dim operator+(const Dim &a, const Dim &b) {
-    std::vector<Dim::Term> terms = a.terms_;
-    terms.insert(terms.end(), b.terms_.begin(), b.terms_.end());
-    return Dim::from_terms(std::move(terms));
+    Dim sum;
+    sum.terms_.reserve(a.terms_.size() + b.terms_.size());
+    std::ranges::merge(a.terms_, b.terms_, std::back_inserter(sum.terms_), precedes);
+    collect_like_terms(sum.terms_);
+    return sum;
 }
 
 Dim operator*(const Dim &a, const Dim &b) {
     std::vector<Dim::Term> terms;
+    terms.reserve(a.terms_.size() * b.terms_.size());
     for (const Dim::Term &left : a.terms_) {
         for (const Dim::Term &right : b.terms_) {
             Factors factors;

@@ -30,8 +30,10 @@ bool fits_int32(const Dim &dim) { return dim.lower_bound() >= -max_elements && d
 
 bool has_tangled_indices(const Formula &formula) {
     constexpr int most_operations = 16;
+    constexpr size_t most_terms = 64; // each crop of a free extent adds one
     return contains(formula, [](const Formula &part) {
-        return part->op == Op::dim && operations_on_indices(part->dims[0]) > most_operations;
+        return part->op == Op::dim &&
+               (part->dims[0].terms().size() > most_terms || operations_on_indices(part->dims[0]) > most_operations);
     });
 }
 

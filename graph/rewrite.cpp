@@ -20,6 +20,21 @@ Formula rebuild(const Formula &original, std::vector<Formula> operands) {
     return Formula(std::move(operation));
 }
 
+/// Adds what becomes of each quotient, minimum and maximum, innermost first, so that none is simplified twice.
+void add_compound_atoms(const Dim &dim, std::map<std::string, Dim> &replacements) {
+    for (const Dim::Term &term : dim.terms()) {
+        for (const auto &atom : term.factors) {
+            if (atom->kind == Atom::Kind::symbol || atom->kind == Atom::Kind::index) continue;
+            if (replacements.contains(atom->text)) continue;
+            if (atom->has_index) {
+                add_compound_atoms(atom->a, replacements);
+                add_compound_atoms(atom->b, replacements);
+            }
+            replacements.emplace(atom->text, atom->has_index ? Dim(atom).substitute(replacements) : Dim(atom));
+        }
+    }
+}
+
 } // namespace
 
 void visit(const Formula &formula, const std::function<void(const Formula &)> &see) {
@@ -73,7 +88,10 @@ Formula substitute(const Formula &formula, const std::vector<Dim> &indices, cons
         if (!value) return {};
         if (const Atom *index = indices[i].atom()) replacements[index->text] = *value;
     }
-    return rewrite_dims(formula, [&](const Dim &dim) { return dim.substitute(replacements); });
+    return rewrite_dims(formula, [&](const Dim &dim) {
+        add_compound_atoms(dim, replacements);
+        return dim.substitute(replacements);
+    });
 }
 
 std::set<std::string> free_indices(const Formula &formula) {
