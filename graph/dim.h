@@ -38,7 +38,7 @@ public:
     /// A free dimension, or an extent found at run time. Symbols are told apart by `name`, a C identifier.
     static Dim symbol(const std::string &name, Range range);
     /// A loop variable in [0, extent), distinct from all others unless it is given the name of one. It is the
-    /// constant 0 if it could be nothing else.
+    /// constant 0 if the extent is always 0 or always 1.
     static Dim index(const Dim &extent, const std::string &name = "");
 
     std::optional<int64_t> constant() const;
@@ -83,7 +83,7 @@ struct Atom {
 
 inline Dim operator-(const Dim &a) { return a * -1; }
 inline Dim operator-(const Dim &a, const Dim &b) { return a + -b; }
-/// The divisor of these four must not be negative. Dividing by zero gives 0.
+/// The divisor of these four must not be negative. Where it is 0, the quotient is some value within its bounds.
 Dim floor_div(const Dim &a, const Dim &b);
 inline Dim ceil_div(const Dim &a, const Dim &b) { return floor_div(a + b - 1, b); }
 inline Dim mod(const Dim &a, const Dim &b) { return a - floor_div(a, b) * b; }

@@ -112,7 +112,8 @@ Division long_division(Dim rest, const Dim &divisor) {
         Dim::Term step{0, {}};
         if (term.factors.empty() && lead.factors.empty()) {
             step.coefficient = combine(Atom::Kind::div, term.coefficient, lead.coefficient);
-        } else if (term.coefficient % lead.coefficient == 0 &&
+        } else if (term.coefficient != std::numeric_limits<int64_t>::min() &&
+                   term.coefficient % lead.coefficient == 0 &&
                    std::ranges::includes(term.factors, lead.factors, by_text)) {
             step.coefficient = term.coefficient / lead.coefficient;
             std::ranges::set_difference(term.factors, lead.factors, std::back_inserter(step.factors), by_text);
@@ -129,7 +130,7 @@ Division long_division(Dim rest, const Dim &divisor) {
 Dim divide_remainder(const Dim &a, int64_t b) {
     // (g * x + y) / (g * c) is x / c when 0 <= y < g.
     for (const Dim::Term &term : a.terms()) {
-        const int64_t factor = std::gcd(term.coefficient, b);
+        const int64_t factor = std::gcd(term.coefficient % b, b);
         if (factor == 1 || term.factors.empty()) continue;
         const Division inner = long_division(a, factor);
         if (within(inner.remainder, factor)) return floor_div(inner.quotient, b / factor);

@@ -114,6 +114,7 @@ private:
         return spare;
     }
 
+    /// Wraps, as the arithmetic that became the Dim does.
     void evaluate_dim(const Dim &dim, Run &sum) {
         const size_t length = length_;
         std::ranges::fill(sum, Scalar{.integer = 0});
@@ -122,15 +123,15 @@ private:
             const int64_t coefficient = term.coefficient;
             if (term.factors.size() == 1) {
                 const Run &factor = run_of(*term.factors[0], spare);
-                for (size_t i = 0; i < length; i++) sum[i].integer += coefficient * factor[i].integer;
+                for (size_t i = 0; i < length; i++) sum[i].integer += uint64_t(coefficient) * factor[i].integer;
                 continue;
             }
             product.assign(length, {.integer = coefficient});
             for (const auto &atom : term.factors) {
                 const Run &factor = run_of(*atom, spare);
-                for (size_t i = 0; i < length; i++) product[i].integer *= factor[i].integer;
+                for (size_t i = 0; i < length; i++) product[i].integer *= uint64_t(factor[i].integer);
             }
-            for (size_t i = 0; i < length; i++) sum[i].integer += product[i].integer;
+            for (size_t i = 0; i < length; i++) sum[i].integer += uint64_t(product[i].integer);
         }
     }
 
@@ -174,6 +175,7 @@ private:
 };
 
 Array concatenate(const Concat &concat, Array result) {
+    if (result.size() == 0) return result;
     int64_t rows = 1;
     for (int axis = 0; axis < concat.axis; axis++) rows *= result.shape[axis];
     std::byte *out = result.bytes.data();

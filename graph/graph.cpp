@@ -28,6 +28,16 @@ bool follows_from_constants(const Node &node) {
     return evaluable && fixed_extents(node.shape) && std::ranges::all_of(operands_of(node), &Node::is_constant);
 }
 
+/// All but the constant one, which comes last.
+std::span<const Dim::Term> varying_terms(const Dim &dim) {
+    const std::span terms(dim.terms());
+    return terms.first(terms.size() - (!terms.empty() && terms.back().factors.empty() ? 1 : 0));
+}
+
+bool is_same_term(const Dim::Term &a, const Dim::Term &b) {
+    return a.coefficient == b.coefficient && std::ranges::equal(a.factors, b.factors, {}, &Atom::text, &Atom::text);
+}
+
 } // namespace
 
 Type Tensor::type() const { return node_->type; }
@@ -176,9 +186,14 @@ void Graph::require_at_most(const Dim &a, const Dim &b, const std::string &messa
     if (provably_at_most(a, b)) return;
     if (provably_at_most(b + 1, a)) throw Refusal(message);
     const Dim slack = b - a;
-    if (std::ranges::find(requirements, slack, &Requirement::slack) == requirements.end()) {
+    // Of those that differ by a constant, only the tightest is kept.
+    const auto known = std::ranges::find_if(requirements, [&](const Requirement &other) {
+        return std::ranges::equal(varying_terms(slack), varying_terms(other.slack), is_same_term);
+    });
+    if (known == requirements.end())
         requirements.push_back({slack, message});
-    }
+    else if ((slack - known->slack).upper_bound() < 0)
+        *known = {slack, message};
 }
 
 void Graph::require_equal(const Dim &a, const Dim &b, const std::string &message) {
