@@ -1,6 +1,7 @@
 // Walks a model's graph, subgraphs and functions, and lowers each node that the outputs need.
 #include "importer/importer.h"
 
+#include "importer/constant_budget.h"
 #include "importer/element_type.h"
 #include "importer/float16_chains.h"
 #include "importer/float_nodes.h"
@@ -230,6 +231,7 @@ private:
             if (!node.wants_output(i)) continue;
             if (!node.output(i)) refuse("output {} (counting from 0) is not supported", i);
             check_shape_limits(node.output(i).shape());
+            constants_.review(node.output(i));
             const int inherited = method.schema ? inherited_narrow_bits(*method.schema, inputs, i) : 0;
             outputs[i] = {node.output(i), inherited ? inherited : constant_narrow_bits(proto)};
         }
@@ -294,6 +296,7 @@ private:
     /// The bodies of the calls so far, which ProtoNodes and `initializers_` point into.
     std::deque<onnx::FunctionProto> expansions_;
     std::unordered_map<const onnx::TensorProto *, Value> initializers_;
+    ConstantBudget constants_;
     Float16Chains float16_;
     QdqFusion fusion_;
     std::vector<std::pair<const Node *, FloatNode>> float_results_;

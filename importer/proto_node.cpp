@@ -1,5 +1,6 @@
 #include "importer/proto_node.h"
 
+#include "importer/ancestors.h"
 #include "importer/element_type.h"
 #include "importer/importer.h"
 #include "importer/tensor_proto.h"
@@ -7,7 +8,7 @@
 #include <fmt/ranges.h>
 #include <onnx/onnx_pb.h>
 
-#include <unordered_set>
+#include <algorithm>
 
 namespace quench {
 namespace {
@@ -35,17 +36,10 @@ const Attribute *typed_attribute(const onnx::NodeProto &node, std::string_view n
 
 /// The graph inputs whose elements `value` depends on.
 std::vector<std::string> inputs_behind(Tensor value, const Graph &graph) {
-    std::unordered_set<const Node *> seen = {value.node()};
-    for (std::vector<const Node *> pending = {value.node()}; !pending.empty();) {
-        const Node *node = pending.back();
-        pending.pop_back();
-        for (const Node *operand : operands_of(*node)) {
-            if (seen.insert(operand).second) pending.push_back(operand);
-        }
-    }
+    const std::vector<Node *> behind = nodes_behind({value});
     std::vector<std::string> names;
     for (const Port &input : graph.inputs) {
-        if (seen.contains(input.tensor.node())) names.push_back(input.name);
+        if (std::ranges::binary_search(behind, input.tensor->id, {}, &Node::id)) names.push_back(input.name);
     }
     return names;
 }

@@ -17,6 +17,8 @@ constexpr int64_t int32_max = std::numeric_limits<int32_t>::max();
 constexpr int64_t largest_term = int64_t{255} * 255;
 /// The most terms whose sum is sure to fit int32.
 constexpr int64_t safe_depth = int32_max / largest_term;
+/// Each slice of a longer sum is an operand of one kernel, which can take no more.
+constexpr int64_t most_slices = 1024;
 
 /// The least and greatest elements of a constant integer tensor; zeros if it is empty.
 std::pair<int64_t, int64_t> range_of(Tensor constant) {
@@ -165,6 +167,9 @@ std::pair<std::vector<Tensor>, QuantizedProduct> split_depth(Graph &graph, const
     if (!depth || terms.upper_bound() <= safe_depth) return {{}, product};
     const int64_t channels = depth->front(), taps = terms.upper_bound() / channels, step = safe_depth / taps;
     if (step == 0) refuse("the kernel has {} taps, the limit is {}", taps, safe_depth);
+    if (channels > most_slices * step) {
+        refuse("an integer sum has {} terms, the limit is {}", terms.text(), most_slices * step * taps);
+    }
     std::vector<Tensor> parts;
     int64_t first = 0;
     for (; channels - first > step; first += step) {
