@@ -2,8 +2,10 @@
 #include "importer/operators/iterations.h"
 #include "importer/operators/operands.h"
 #include "importer/operators/reductions.h"
+#include "importer/operators/stand_ins.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace quench {
 namespace {
@@ -38,12 +40,15 @@ Body lower_body(OnnxNode &node, std::string_view attribute, const Tensors &input
     return body;
 }
 
+void check_if(Graph &graph, const Formula &runs, const Tensors &conditions) {
+    for (const Tensor &condition : conditions) graph.check(filled(graph, {}, logical_not(runs) | condition.scalar()));
+}
+
 /// The outputs of a body whose checks count only if it `runs`.
 Tensors lower_body_if(const Formula &runs, OnnxNode &node, std::string_view attribute, const Tensors &inputs,
                       int output_count) {
     const Body body = lower_body(node, attribute, inputs, output_count);
-    for (const Tensor &check : body.checks)
-        node.graph().check(filled(node.graph(), {}, logical_not(runs) | check.scalar()));
+    check_if(node.graph(), runs, body.checks);
     return body.outputs;
 }
 
@@ -66,17 +71,31 @@ void excuse_extents(Graph &graph, Tensor start, const Formula &runs) {
     }
 }
 
+/// The outputs of a branch that the data may not take, and that then fails no run.
+Tensors lower_branch(OnnxNode &node, std::string_view attribute, const Formula &runs) {
+    Graph &graph = node.graph();
+    const Tensor start = filled(graph, {}, runs);
+    std::vector<Requirement> outer = std::exchange(graph.requirements, {});
+    const Body body = lower_body(node, attribute, {}, node.output_count());
+    const std::vector<Requirement> needs = std::exchange(graph.requirements, std::move(outer));
+    excuse_extents(graph, start, runs);
+
+    Tensors results = body.outputs;
+    results.insert(results.end(), body.checks.begin(), body.checks.end());
+    require_if(graph, start, needs, results);
+    check_if(graph, runs, {results.begin() + node.output_count(), results.end()});
+    results.resize(node.output_count());
+    return results;
+}
+
 void lower_if(OnnxNode &node) {
     const Tensor flag = flag_of(node.graph(), node.input(0));
-    const auto branch = [&](bool side, const Formula &runs) {
-        const Tensor start = filled(node.graph(), {}, runs);
-        Tensors outputs = lower_body_if(runs, node, side ? "then_branch" : "else_branch", {}, node.output_count());
-        if (!runs.number()) excuse_extents(node.graph(), start, runs);
-        return outputs;
-    };
-    if (const std::optional<bool> side = known_value(flag))
-        return set_outputs(node, branch(*side, literal(Type::boolean, true)));
-    const Tensors taken = branch(true, flag.scalar()), other = branch(false, logical_not(flag.scalar()));
+    if (const std::optional<bool> side = known_value(flag)) {
+        return set_outputs(node, lower_body_if(literal(Type::boolean, true), node,
+                                               *side ? "then_branch" : "else_branch", {}, node.output_count()));
+    }
+    const Tensors taken = lower_branch(node, "then_branch", flag.scalar());
+    const Tensors other = lower_branch(node, "else_branch", logical_not(flag.scalar()));
     for (int i = 0; i < node.output_count(); i++) {
         if (taken[i].shape() != other[i].shape()) {
             node.constant_input(0, fmt::format("a condition that chooses between shapes {} and {}",
@@ -279,8 +298,9 @@ const OperatorFamily
     family("Control flow",
            {
                {"If", lower_if,
-                "If the data decide, both branches are computed. They must give the same shapes, and the free "
-                "dimensions must suit both"},
+                "If the data decide, both branches are computed. They must give the same shapes. The free "
+                "dimensions must suit a branch that is not taken only if it holds another such If, or has shapes that "
+                "depend on data"},
                {"Loop", lower_loop,
                 "Unrolled up to 1024 iterations. With more, or a count that follows from free dimensions, it may not "
                 "end early and each carried value must grow by a fixed step"},

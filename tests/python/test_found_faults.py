@@ -10,7 +10,7 @@ import models
 import quench
 from product import QUENCH, call
 from quench.oracle import literal_session
-from quench.session import Array
+from quench.session import Array, RunError
 from random_graphs.guarded import run_guarded
 
 
@@ -41,12 +41,12 @@ def test_a_sum_over_a_broadcast_axis_counts_every_element(schedule: str, tmp_pat
 
 
 def test_a_long_chain_of_crops_keeps_a_free_length(tmp_path: Path) -> None:
-    crops = "\n".join(f"t{i + 1} = Slice(t{i}, one, minus_one)" for i in range(40))
-    text = f"""g (float[N] x) => (float[?] t40) <int64[1] one = {{1}}, int64[1] minus_one = {{-1}}> {{
+    crops = "\n".join(f"t{i + 1} = Slice(t{i}, one, minus_one)" for i in range(140))
+    text = f"""g (float[N] x) => (float[?] t140) <int64[1] one = {{1}}, int64[1] minus_one = {{-1}}> {{
         t0 = Neg(x)
         {crops}
     }}"""
-    check(tmp_path, text, "", *(whole_numbers(length) for length in (1, 80, 81, 200)))
+    check(tmp_path, text, "", *(whole_numbers(length) for length in (1, 280, 281, 400)))
 
 
 def test_an_extent_of_at_most_one_can_still_be_zero(tmp_path: Path) -> None:
@@ -118,3 +118,40 @@ def test_a_sum_tuned_for_many_elements_takes_a_few(tmp_path: Path) -> None:
     }"""
     inputs = (whole_numbers(1, 12, height, height, 1).astype(np.int64) for height in (1, 2, 7))
     check(tmp_path, text, "--no-fuse", *inputs)
+
+
+def test_a_sum_over_a_transposed_tensor_may_be_empty(tmp_path: Path) -> None:
+    text = """g (float[2,N,3] x) => (float[1] y) <int64[1] flat = {-1}> {
+        t = Transpose(x)
+        r = Reshape(t, flat)
+        y = ReduceSum(r)
+    }"""
+    check(tmp_path, text, "--dim=N=0..1", whole_numbers(2, 0, 3), whole_numbers(2, 1, 3))
+
+
+@pytest.mark.parametrize("least", [0, 1])
+def test_a_branch_needs_its_shapes_only_if_it_is_taken(least: int, tmp_path: Path) -> None:
+    text = """g (float[1,1,N] x, bool c) => (float[1,1,N] y)
+              <float[1,1,3] w = {1, 2, 3}, int64[3] pairs = {1, -1, 2}, int64[6] pads = {0, 0, 1, 0, 0, 1},
+               int64[1] last = {-1}, int64[1] five = {5}> {
+        y = If(c) <then_branch = t () => (float[1,1,N] a) {
+            v = Conv(x, w)
+            p = Pad(v, pads)
+            s = CumSum(p, last)
+            r = Reshape(x, pairs)
+            m = ReduceSum(r)
+            e = Gather <axis = 2> (x, five)
+            a = Sum(s, m, e)
+        }, else_branch = e () => (float[1,1,N] b) { b = Neg(x) }>
+    }"""
+    path = models.from_text(tmp_path / "model.onnx", text)
+    compiled = quench.compile(path, options=["--target=host", f"--dim=N={least}..99"])
+    exact = literal_session(onnx.load(path))
+    for length in (least, 2, 5, 6, 7, 40):
+        for taken in (False, True):
+            feed = {"x": whole_numbers(1, 1, length), "c": np.array(taken)}
+            if taken and length not in (6, 40):
+                with pytest.raises(RunError, match="bad dimension"):
+                    compiled.run(None, feed)
+            else:
+                np.testing.assert_array_equal(compiled.run(None, feed)[0], exact.run(None, feed)[0], strict=True)
