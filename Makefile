@@ -4,6 +4,7 @@
 #   make test     runs all the tests
 #   make demo     names what is in a photo; MODEL=, IMAGE= and LABELS= take your own
 #   make bench    times Quench beside ONNX Runtime and OpenVINO; CASES= takes your own folders
+#   make fuzz     runs libFuzzer on models and on the parsers, for 20 minutes
 #   make lint     runs clang-format, ruff, mypy and clang-tidy
 #   make format   rewrites the sources as the formatters want them
 
@@ -19,7 +20,7 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_f
 
 C_SOURCES = git ls-files -z '*.c' '*.cpp' '*.h' '*.hpp'
 
-.PHONY: quench everything configure bootstrap test demo bench bench-operators bench-python lint format
+.PHONY: quench everything configure bootstrap test demo bench bench-operators bench-python fuzz lint format
 
 quench: configure
 	cmake --build --preset $(PRESET) --target quench
@@ -32,6 +33,7 @@ configure: bootstrap
 
 bootstrap:
 	@tools/bootstrap
+	@$(if $(filter sanitize,$(PRESET)),tools/bootstrap sanitizers)
 
 test: everything
 	ctest --preset $(PRESET) --parallel $(JOBS)
@@ -52,6 +54,19 @@ bench-operators: quench
 
 bench-python: quench
 	$(BENCH) bench/python_call.py
+
+MODEL_SECONDS ?= 960
+PARSER_SECONDS ?= 240
+# Recording the stack of each allocation would take a third of the time.
+FUZZ = cd build/fuzz && ASAN_OPTIONS=malloc_context_size=0 ../sanitize/bin/fuzz_$(1) $(1) -max_total_time=$(2) \
+       -max_len=6000 -timeout=60 -malloc_limit_mb=512 -print_funcs=0
+
+fuzz:
+	$(MAKE) configure PRESET=sanitize
+	cmake --build --preset fuzz
+	PYTHONPATH=python:tests/python:apps/demo python -m fuzz_seeds build/fuzz $(SEEDS)
+	$(call FUZZ,model,$(MODEL_SECONDS))
+	$(call FUZZ,parsers,$(PARSER_SECONDS))
 
 lint: everything
 	$(C_SOURCES) | xargs -0 clang-format --dry-run --Werror
