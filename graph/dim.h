@@ -45,7 +45,7 @@ public:
     /// Bounds over every value of the symbols and indices. They saturate at the limits of int64_t.
     int64_t lower_bound() const;
     int64_t upper_bound() const;
-    /// The value with every symbol at its typical value and every index at 0.
+    /// The value with every symbol at its typical value and every index at 0. Within +-2^40, unless it is constant.
     int64_t typical() const;
     /// The value, given that of each symbol and index.
     int64_t evaluate(const std::function<int64_t(const Atom &)> &value_of) const;

@@ -195,7 +195,7 @@ private:
 
     /// Empty if an input has failed.
     Values lower_node(const onnx::NodeProto &node, const Scope &scope) {
-        check_node_count(++node_count_);
+        check_node_count(++model_.node_count);
         const Method method = method_for(node, scope);
         Values inputs;
         for (const std::string &name : node.input()) inputs.push_back(value_of(name, scope));
@@ -301,17 +301,14 @@ private:
     QdqFusion fusion_;
     std::vector<std::pair<const Node *, FloatNode>> float_results_;
     Problems problems_;
-    int node_count_ = 0;
 };
 
 } // namespace
 
-Graph import_model(const std::filesystem::path &model, const ImportOptions &options) {
-    try {
-        return Importer(model).import(options);
-    } catch (const LimitPassed &limit) {
-        throw Refusal(limit.what());
-    }
+Graph import_model(const std::filesystem::path &model, const ImportOptions &options) try {
+    return Importer(model).import(options);
+} catch (const LimitPassed &limit) {
+    throw Refusal(limit.what());
 }
 
 std::vector<FloatNode> float_nodes(const std::filesystem::path &model, const ImportOptions &options) try {

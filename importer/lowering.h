@@ -56,6 +56,9 @@ public:
 
     /// Lowers the subgraph in an attribute, in the node's scope, and returns its outputs.
     virtual std::vector<Tensor> lower_subgraph(std::string_view attribute, const std::vector<Tensor> &inputs) = 0;
+    /// Says that the last subgraph will be lowered this many times more. Ends the import now if that would pass a
+    /// limit.
+    virtual void expect_repeats(int64_t count) const = 0;
 };
 
 struct Operator {

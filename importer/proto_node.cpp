@@ -3,6 +3,7 @@
 #include "importer/ancestors.h"
 #include "importer/element_type.h"
 #include "importer/importer.h"
+#include "importer/model_limits.h"
 #include "importer/tensor_proto.h"
 
 #include <fmt/ranges.h>
@@ -145,7 +146,15 @@ Type ProtoNode::type(std::string_view attribute, std::optional<Type> fallback) c
 }
 
 std::vector<Tensor> ProtoNode::lower_subgraph(std::string_view attribute, const std::vector<Tensor> &inputs) {
-    return lower_subgraph_(typed_attribute(*proto_, attribute, Attribute::GRAPH, false)->g(), inputs);
+    const int before = model_->node_count;
+    std::vector<Tensor> outputs =
+        lower_subgraph_(typed_attribute(*proto_, attribute, Attribute::GRAPH, false)->g(), inputs);
+    last_subgraph_nodes_ = model_->node_count - before;
+    return outputs;
+}
+
+void ProtoNode::expect_repeats(int64_t count) const {
+    check_node_count(model_->node_count + double(count) * last_subgraph_nodes_);
 }
 
 } // namespace quench

@@ -18,6 +18,7 @@ struct ModelContext {
     Graph graph;
     /// The scale and zero point to report for a tensor.
     std::map<const Node *, std::pair<float, int32_t>> quantization;
+    int node_count = 0; ///< of ONNX nodes lowered so far
 };
 
 /// A copy can be lowered again, with other inputs, for as long as the model is being imported.
@@ -63,6 +64,7 @@ public:
     Type type(std::string_view attribute, std::optional<Type> fallback = {}) const override;
 
     std::vector<Tensor> lower_subgraph(std::string_view attribute, const std::vector<Tensor> &inputs) override;
+    void expect_repeats(int64_t count) const override;
 
 private:
     [[noreturn]] void refuse_unknown(Tensor value, std::string_view role) const;
@@ -73,6 +75,7 @@ private:
     std::vector<Value> inputs_;
     std::vector<Tensor> outputs_;
     SubgraphLowering lower_subgraph_;
+    int last_subgraph_nodes_ = 0;
 };
 
 } // namespace quench

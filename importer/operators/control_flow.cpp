@@ -175,6 +175,8 @@ private:
                               1 + node_.output_count());
             for (size_t scan = 0; scan < scans.size(); scan++) scans[scan].push_back(results[1 + carried_count + scan]);
             if (runs == false) break;
+            const bool unrolls_fully = !runs || !node_.optional_input(1) || results[0] == always_;
+            if (i > 0 && trips <= most_unrolled && unrolls_fully) node_.expect_repeats(trips - 1 - i);
             for (int c = 0; c < carried_count; c++) carry(carried_[c], results[1 + c], runs.has_value());
             done = filled(graph_, {}, done.scalar() + cast(Type::s32, running_.scalar()));
             running_ = filled(graph_, {}, running_.scalar() & condition_after(results).scalar());
@@ -282,6 +284,7 @@ void lower_scan(OnnxNode &node) {
                                        [&](const std::vector<Dim> &at) { return x(joined({{step}, at})); }));
         }
         values = lower_body_if(literal(Type::boolean, true), node, "body", values, node.output_count());
+        if (step > 0) node.expect_repeats(length - 1 - step);
         for (int i = 0; i < scan_count; i++) scans[i].push_back(values[state_count + i]);
     }
     const std::vector<int64_t> axes = per_scan_attribute(node, "scan_output_axes", scan_count);

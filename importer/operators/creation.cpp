@@ -27,14 +27,12 @@ void lower_constant_of_shape(OnnxNode &node) {
     require_valid_shape(node.graph(), shape, "cannot make a tensor of shape " + text_of(shape));
     const Array value = node.has("value") ? node.array("value") : Array::zeros(Type::f32, {});
     if (value.size() != 1) refuse("value has {} elements, expected one", value.size());
-    const Formula fill =
-        is_float(value.type) ? literal(value.type, value.to<double>()[0]) : literal(value.type, value.to<int64_t>()[0]);
-    node.set_output(0, filled(node.graph(), shape, fill));
+    node.set_output(0, filled(node.graph(), shape, element_of(value, 0)));
 }
 
 void lower_eye_like(OnnxNode &node) {
     const Tensor x = node.input(0);
-    if (x.rank() != 2) refuse("the input has shape {}, expected rank 2", text_of(x.shape()));
+    require_rank(x, 2, "the input");
     const int64_t k = std::clamp(node.integer("k", 0), -max_elements, max_elements);
     node.set_output(0, node.graph().map(x.shape(), [&](const std::vector<Dim> &at) {
         return cast(node.type("dtype", x.type()), equal(Formula(at[1] - at[0]), k));

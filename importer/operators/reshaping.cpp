@@ -104,8 +104,7 @@ struct Blocks {
     explicit Blocks(const OnnxNode &node)
         : size(node.integer("blocksize")), channel_first(choice_attribute(node, "mode", {"DCR", "CRD"}) == "CRD") {
         if (size < 1 || size > 32768) refuse("blocksize is {}, expected 1 to 32768", size);
-        if (node.input(0).rank() != 4)
-            refuse("the input has shape {}, expected rank 4", text_of(node.input(0).shape()));
+        require_rank(node.input(0), 4, "the input");
     }
 };
 

@@ -54,6 +54,14 @@ TEST_CASE("a sum is not cut into more slices than a kernel can add") {
           Contains("2000000000 terms, the limit is 33817600"));
 }
 
+TEST_CASE("loops that would unroll past the limit are refused before they have") {
+    CHECK(rejection(R"(g (float x) => (y) <int64 n = {1024}> {
+        y = Loop(n, "", x) <body = outer (i, c, a) => (c, b) {
+            b = Loop(n, "", a) <body = inner (j, d, p) => (d, q) { q = Sqrt(p) }>
+        }>
+    })") == Contains("more than 1000000 nodes"));
+}
+
 TEST_CASE("the largest typical extents do not overflow the schedule's rules") {
     const Range largest{1, max_elements, max_elements};
     CHECK(program_of("g (float[A,B,C] x) => (y) { t = Transpose(x) y = Neg(t) }",
