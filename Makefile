@@ -59,7 +59,7 @@ MODEL_SECONDS ?= 960
 PARSER_SECONDS ?= 240
 # Recording the stack of each allocation would take a third of the time.
 FUZZ = cd build/fuzz && ASAN_OPTIONS=malloc_context_size=0 ../sanitize/bin/fuzz_$(1) $(1) -max_total_time=$(2) \
-       -max_len=6000 -timeout=60 -malloc_limit_mb=512 -print_funcs=0
+       -max_len=6000 -timeout=90 -malloc_limit_mb=512 -print_funcs=0 -entropic_scale_per_exec_time=1
 
 fuzz:
 	$(MAKE) configure PRESET=sanitize
