@@ -1,4 +1,4 @@
-/* Once loaded, makes its process see a CPU without AVX-512 and VNNI, so that the peers choose their AVX2 kernels.
+/* Once loaded, makes its process see a CPU without AVX-512, VNNI and AMX, so that the peers choose their AVX2 kernels.
    Linux turns each CPUID into a fault, on CPUs with the flag cpuid_fault. Child programs are not affected. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <asm/prctl.h>
@@ -26,6 +26,7 @@ static void answer_cpuid(int number, siginfo_t *fault, void *context) {
     if (leaf == 7 && subleaf == 0) {
         ebx &= ~(bit_AVX512F | bit_AVX512DQ | bit_AVX512IFMA | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL);
         ecx &= ~(bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | bit_AVX512BITALG | bit_AVX512VPOPCNTDQ | bit_GFNI);
+        edx &= ~(bit_AVX512FP16 | bit_AMX_BF16 | bit_AMX_TILE | bit_AMX_INT8);
     }
     if (leaf == 7 && subleaf == 1) eax &= ~(bit_AVXVNNI | bit_AVX512BF16);
     registers[REG_RAX] = eax;

@@ -31,7 +31,7 @@ Scratch compile_portable_kernel(const Kernel &kernel, const Target &target, cons
                                 const std::filesystem::path &object, const ListingFiles &listings) {
     Scratch scratch = compile_kernel(kernel, target, symbol, object, listings);
     const Target portable = without_zen(target);
-    if (portable.halide == target.halide || !may_use_sse4a(read_whole_file(object))) return scratch;
+    if (target.level != CpuLevel::avx512_vnni || !may_use_sse4a(read_whole_file(object))) return scratch;
     return compile_kernel(kernel, portable, symbol, object, listings);
 }
 

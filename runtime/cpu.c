@@ -1,16 +1,19 @@
+#define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include "cpu.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 typedef struct cpuid_leaf {
     unsigned eax, ebx, ecx, edx;
 } cpuid_leaf;
 
 /* All zero if the CPU has no such leaf. */
-static cpuid_leaf read_leaf(unsigned number) {
+static cpuid_leaf read_leaf(unsigned number, unsigned subleaf) {
     cpuid_leaf leaf = {0, 0, 0, 0};
-    __get_cpuid_count(number, 0, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    __get_cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
     return leaf;
 }
 
@@ -22,8 +25,9 @@ static int has(unsigned bits, unsigned wanted) { return (bits & wanted) == wante
 /* LLVM compiles each level for a whole CPU generation, so a level asks for all of that generation's instructions that
    a compiler emits by itself. */
 static quench_cpu_level detect_level(void) {
-    const unsigned ymm_state = 0x06, zmm_state = 0xe6;
-    const cpuid_leaf basic = read_leaf(1), structured = read_leaf(7), extended = read_leaf(0x80000001);
+    const unsigned ymm_state = 0x06, zmm_state = 0xe6, tile_state = 0x60000;
+    const unsigned fp16_and_amx = 0x3c00000, vnni_and_bf16 = 0x30; /* which older compilers have no names for */
+    const cpuid_leaf basic = read_leaf(1, 0), structured = read_leaf(7, 0), extended = read_leaf(0x80000001, 0);
 
     if (!has(basic.ecx, bit_SSE3 | bit_SSSE3 | bit_SSE4_1)) return QUENCH_CPU_BASELINE;
     if (!has(basic.ecx, bit_SSE4_2 | bit_POPCNT | bit_AVX | bit_OSXSAVE) || !has(saved_state(), ymm_state)) {
@@ -42,7 +46,26 @@ static quench_cpu_level detect_level(void) {
              bit_AVX512VNNI | bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512BITALG | bit_AVX512VPOPCNTDQ | bit_GFNI)) {
         return QUENCH_CPU_AVX512;
     }
-    return QUENCH_CPU_AVX512_VNNI;
+    if (!has(structured.edx, fp16_and_amx) || !has(read_leaf(7, 1).eax, vnni_and_bf16) ||
+        !has(saved_state(), tile_state)) {
+        return QUENCH_CPU_AVX512_VNNI;
+    }
+    return QUENCH_CPU_AMX;
+}
+
+/* Tiles make signal frames larger, so Linux refuses if some thread's signal stack is too small for them. */
+static int may_use(quench_cpu_level level) {
+    enum { request_permission = 0x1023, tile_data = 18 };
+    static int known = -1;
+    if (level != QUENCH_CPU_AMX) return 1;
+    int answer = __atomic_load_n(&known, __ATOMIC_RELAXED);
+    if (answer < 0) {
+        /* All threads go by the first answer, as the variant decides the workspace's size. */
+        const int granted = syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+        if (__atomic_compare_exchange_n(&known, &answer, granted, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            answer = granted;
+    }
+    return answer;
 }
 
 #elif defined(__aarch64__)
@@ -53,15 +76,17 @@ static quench_cpu_level detect_level(void) {
     const unsigned long wanted = HWCAP_ASIMDDP | HWCAP_ASIMDRDM;
     return (getauxval(AT_HWCAP) & wanted) == wanted ? QUENCH_CPU_ARM_DOT : QUENCH_CPU_BASELINE;
 }
+
+static int may_use(quench_cpu_level level) { return level != QUENCH_CPU_AMX; }
 #endif
 
-quench_cpu_level quench_host_level(void) {
+int quench_cpu_can_run(quench_cpu_level level) {
     /* Remembered, as a virtual machine takes longer over CPUID than a small model over a run. */
     static int known = -1;
-    int level = __atomic_load_n(&known, __ATOMIC_RELAXED);
-    if (level < 0) {
-        level = (int)detect_level();
-        __atomic_store_n(&known, level, __ATOMIC_RELAXED);
+    int highest = __atomic_load_n(&known, __ATOMIC_RELAXED);
+    if (highest < 0) {
+        highest = (int)detect_level();
+        __atomic_store_n(&known, highest, __ATOMIC_RELAXED);
     }
-    return (quench_cpu_level)level;
+    return (int)level <= highest && may_use(level);
 }

@@ -10,10 +10,12 @@ typedef enum quench_cpu_level {
     QUENCH_CPU_AVX2,
     QUENCH_CPU_AVX512,
     QUENCH_CPU_AVX512_VNNI,
+    QUENCH_CPU_AMX,
     QUENCH_CPU_ARM_DOT
 } quench_cpu_level;
 
-/* The highest level that both the CPU and the operating system support. */
-quench_cpu_level quench_host_level(void);
+/* Whether both the CPU and the operating system support a level of this architecture. Asking about AMX also gets the
+   process Linux's leave to use it. */
+int quench_cpu_can_run(quench_cpu_level level);
 
 #endif

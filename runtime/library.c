@@ -6,15 +6,14 @@
 
 #include <string.h>
 
+static int can_run(const quench_variant *variant) { return quench_cpu_can_run(variant->level); }
+
 /* The best variant that this CPU can run, or else the least demanding one, which still answers questions. */
 static const quench_variant *choose_variant(const quench_library *library) {
-    const quench_cpu_level level = quench_host_level();
     const quench_variant *variant = library->variants, *last = variant + library->variant_count - 1;
-    while (variant != last && variant->level > level) variant++;
+    while (variant != last && !can_run(variant)) variant++;
     return variant;
 }
-
-static int can_run(const quench_variant *variant) { return variant->level <= quench_host_level(); }
 
 /* One variant's arithmetic for one set of dimensions. */
 typedef struct sizes {

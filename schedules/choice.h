@@ -11,6 +11,9 @@ namespace quench {
 /// Named integers that steer a kernel's algorithm and hand schedule, such as {"pixels": 6, "winograd": 1}.
 using Knobs = std::map<std::string, int>;
 
+/// For a knob that only some kernels have.
+inline bool is_set(const Knobs &knobs, const std::string &name) { return knobs.contains(name) && knobs.at(name) != 0; }
+
 /// The values that a knob of one kernel can take, given those decided before it.
 struct KnobRange {
     int low, high;

@@ -1,5 +1,7 @@
 // Direct products: register tiles, within bands of pixels that stay in cache.
 #include "schedules/hand.h"
+#include "schedules/matrix_tiles.h"
+#include "schedules/rules.h"
 #include "schedules/short_blocks.h"
 
 #include <bit>
@@ -25,6 +27,13 @@ void schedule_factors(DirectStages &stages, const ScheduleContext &context, cons
     }
 }
 
+/// A matrix unit takes any number of pixels, so an axis that may be below its tile is cut evenly at run time.
+Halide::Expr even_tile(const ScheduleContext &context, size_t axis, int most) {
+    if (most == 1 || provably_at_most(most, context.spec.axes[axis].extent)) return most;
+    const Halide::Expr extent = Halide::max(context.extent(axis), 1), tiles = (extent + most - 1) / most;
+    return Halide::clamp((extent + tiles - 1) / tiles, 1, most);
+}
+
 } // namespace
 
 void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
@@ -34,6 +43,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     const Var &channel = axes[0], &x = axes[1], &banded = axes[has_rows ? 2 : 1];
     const Var in_block("in_block"), in_store("in_store"), tile_x("tile_x"), tile_y("tile_y"), band("band");
     const int block = context.knob("vectors") * product.lanes;
+    const bool uses_matrix = context.is_set("matrix");
 
     // The last block of channels, or tile in a row, either repeats some of the one before or is shorter.
     const bool has_short_block = context.is_set("short_block"), has_short_tile = context.is_set("short_tile");
@@ -46,7 +56,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
         if (context.spec.axes[axis].extent.lower_bound() >= 4) parallel = axes[axis];
     }
 
-    const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
+    const auto tile = [&](Halide::Stage stage, const Halide::Expr &width, const Halide::Expr &height) {
         if (has_short_block) {
             stage.split(channel, channel, in_store, context.store_width(), TailStrategy::ShiftInwards)
                 .split(channel, blocks, in_block, block / context.store_width(), TailStrategy::GuardWithIf);
@@ -54,11 +64,12 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
             stage.split(channel, blocks, in_block, block, TailStrategy::ShiftInwards)
                 .split(in_block, in_block, in_store, context.store_width());
         }
-        stage.split(x, tiles, tile_x, sizes[1],
+        stage.split(x, tiles, tile_x, width,
                     has_short_tile ? TailStrategy::GuardWithIf : TailStrategy::ShiftInwards);
         std::vector<Halide::VarOrRVar> order = {in_store, in_block, tile_x};
         if (has_rows) {
-            stage.split(banded, banded, tile_y, sizes[2], TailStrategy::ShiftInwards).unroll(tile_y);
+            stage.split(banded, banded, tile_y, height, TailStrategy::ShiftInwards);
+            if (!uses_matrix) stage.unroll(tile_y);
             order.emplace_back(tile_y);
         }
         stage.split(banded, band, banded, context.knob("band"), TailStrategy::GuardWithIf);
@@ -67,21 +78,24 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
         if (has_rows) order.emplace_back(banded);
         order.emplace_back(blocks);
         order.emplace_back(band);
-        stage.reorder(order)
-            .vectorize(in_store)
-            .unroll(in_block)
-            .unroll(tile_x)
-            .parallel(parallel)
-            .never_partition_all();
+        stage.reorder(order).vectorize(in_store).unroll(in_block).parallel(parallel).never_partition_all();
+        if (!uses_matrix) stage.unroll(tile_x);
     };
-    context.tile_where_it_fits(stages.output, {1, context.knob("width"), context.knob("height")}, tile);
-
+    const int width = context.knob("width"), height = context.knob("height");
+    const std::vector<Var> pixels(axes.begin() + 1, axes.begin() + (has_rows ? 3 : 2));
+    if (uses_matrix) {
+        tile(stages.output, even_tile(context, 1, width), even_tile(context, 2, height));
+        for (size_t i = 0; i < pixels.size(); i++) stages.sums.bound_storage(pixels[i], i == 0 ? width : height);
+        schedule_matrix_tiles(stages.sums, pixels, int(matrix_steps(product.depth.typical())));
+    } else {
+        context.tile_where_it_fits(stages.output, {1, width, height},
+                                   [&](Halide::Stage stage, const auto &sizes) { tile(stage, sizes[1], sizes[2]); });
+        if (has_short_tile) stages.sums.bound_storage(x, width);
+        if (has_short_block) stages.sums.bound_storage(channel, block);
+        schedule_register_tile(stages.sums, pixels, product, has_short_block);
+        if (context.knob("unroll") > 1) stages.sums.update().unroll(stages.taps[1], context.knob("unroll"));
+    }
     stages.sums.compute_at(stages.output, tiles);
-    if (has_short_tile) stages.sums.bound_storage(x, context.knob("width"));
-    if (has_short_block) stages.sums.bound_storage(channel, block);
-    schedule_register_tile(stages.sums, {axes.begin() + 1, axes.begin() + (has_rows ? 3 : 2)}, product,
-                           has_short_block);
-    if (context.knob("unroll") > 1) stages.sums.update().unroll(stages.taps[1], context.knob("unroll"));
     if (product.is_staged()) {
         stages.factors.compute_at(stages.output, band);
         schedule_factors(stages, context, product);

@@ -14,8 +14,7 @@ struct ScheduleContext {
     Bindings symbols;
 
     int knob(const std::string &name) const { return knobs.at(name); }
-    /// For a knob that only some kernels have.
-    bool is_set(const std::string &name) const { return knobs.contains(name) && knob(name) != 0; }
+    bool is_set(const std::string &name) const { return quench::is_set(knobs, name); }
     /// Of an axis of the output.
     Halide::Expr extent(size_t axis) const;
 

@@ -3,6 +3,7 @@
 #include "generators/product.h"
 #include "graph/error.h"
 #include "schedules/hand.h"
+#include "schedules/matrix_tiles.h"
 
 #include <chrono>
 
@@ -29,26 +30,33 @@ Type fastest_factor_type(const Target &target) {
                                                        : Type::s16;
 }
 
-std::string multiply_instruction(const Target &target, Type factor_type) {
+std::string multiply_instruction(const Target &target, Type factor_type, bool uses_matrix) {
+    if (uses_matrix) return "tdpbusd";
     const bool is_arm = target.architecture == Architecture::arm64;
     if (factor_type == Type::f32) return is_arm ? "fmla" : target.level >= CpuLevel::avx2 ? "vfmadd" : "mulps";
     if (is_arm) return factor_type == Type::s16 ? "smlal" : "sdot";
-    if (target.level == CpuLevel::avx512_vnni) return factor_type == Type::s16 ? "vpdpwssd" : "vpdpbusd";
+    if (target.multiply == Multiply::mixed_bytes) return factor_type == Type::s16 ? "vpdpwssd" : "vpdpbusd";
     return factor_type == Type::s16 ? "pmaddwd" : "pmaddubsw";
 }
 
 double peak_gmacs(const Target &target, Type factor_type) try {
     const ProductSpec product{.factor_type = factor_type, .lanes = target.lanes(), .group = 4 / size_of(factor_type)};
-    const int channels = target.vector_registers / 8 * product.lanes, pixels = target.vector_registers == 32 ? 6 : 5;
+    const bool uses_matrix = target.has_matrix_unit() && factor_type == Type::u8;
+    const int channels = (uses_matrix ? 2 : target.vector_registers / 8) * product.lanes;
+    const int pixels = uses_matrix ? 2 * matrix_rows : target.vector_registers == 32 ? 6 : 5;
     constexpr int steps = 64, repeats = 256;
 
     Halide::ImageParam factors(halide_type(factor_type), 1),
-        weights(halide_type(factor_type == Type::u8 ? Type::s8 : factor_type), 1);
+        weights(halide_type(factor_type == Type::u8 ? Type::s8 : factor_type), 1),
+        bias(factor_type == Type::f32 ? Halide::Float(32) : Halide::Int(32), 1);
     const Halide::RDom r(0, product.group, 0, steps, 0, repeats);
     const Halide::Var channel, pixel;
+    const Halide::Expr vector = channel / product.lanes * steps + r[1];
     Halide::Func sums, output;
-    sums(channel, pixel) += ProductTerms::multiply(factors((pixel * steps + r[1]) * product.group + r[0]),
-                                                   weights((r[1] * channels + channel) * product.group + r[0]));
+    sums(channel, pixel) = bias(channel);
+    sums(channel, pixel) +=
+        ProductTerms::multiply(factors((pixel * steps + r[1]) * product.group + r[0]),
+                               weights((vector * product.lanes + channel % product.lanes) * product.group + r[0]));
     output(channel, pixel) = sums(channel, pixel);
     output.bound(channel, 0, channels)
         .bound(pixel, 0, pixels)
@@ -56,7 +64,12 @@ double peak_gmacs(const Target &target, Type factor_type) try {
         .unroll(channel)
         .unroll(pixel);
     sums.compute_at(output, Halide::Var::outermost());
-    schedule_register_tile(sums, {pixel}, product);
+    if (uses_matrix) {
+        schedule_matrix_tiles(sums, {pixel}, matrix_rows);
+        output.add_custom_lowering_pass(matrix_tile_extractor(pixels, 1).release());
+    } else {
+        schedule_register_tile(sums, {pixel}, product);
+    }
     factors.dim(0).set_min(0);
     weights.dim(0).set_min(0);
 
@@ -65,9 +78,10 @@ double peak_gmacs(const Target &target, Type factor_type) try {
         std::memset(buffer.data(), 0, buffer.size_in_bytes());
         return buffer;
     };
-    Halide::Buffer<> a = zeros(factors, pixels), b = zeros(weights, channels), result(output.type(), channels, pixels);
-    const Halide::Callable kernel = output.compile_to_callable({factors, weights}, Halide::Target(target.halide));
-    return double(channels * pixels * product.group * steps * repeats) / least_seconds([&] { kernel(a, b, result); }) /
+    Halide::Buffer<> a = zeros(factors, pixels), b = zeros(weights, channels), c = zeros(bias, channels);
+    Halide::Buffer<> result(output.type(), channels, pixels);
+    const Halide::Callable kernel = output.compile_to_callable({factors, weights, bias}, Halide::Target(target.halide));
+    return double(channels * pixels * product.group * steps * repeats) / least_seconds([&] { kernel(a, b, c, result); }) /
            1e9;
 } catch (const Halide::Error &error) {
     throw InternalError(error.what());

@@ -1,5 +1,7 @@
 #include "schedules/prefetch.h"
 
+#include "schedules/rules.h"
+
 namespace quench {
 namespace {
 
@@ -29,13 +31,30 @@ private:
         if (op->name != buffer_ || index.defined()) return IRVisitor::visit(op);
         if (const auto *ramp = op->index.as<Ramp>()) index = ramp->base, type = op->type.element_of();
     }
+    void visit(const Call *op) override {
+        const auto *buffer = op->name == "tile_load" ? op->args[2].as<Variable>() : nullptr;
+        if (!buffer || buffer->name != buffer_ || index.defined()) return IRVisitor::visit(op);
+        index = Halide::cast<int32_t>(op->args[3]), type = op->type.element_of();
+    }
     std::string buffer_;
 };
 
+constexpr int line_bytes = 64;
+
+/// Into the second cache. Halide's own prefetch is non-temporal, which on Intel's CPUs bypasses that one.
+Stmt fetch_line(const std::string &buffer, const Expr &offset) {
+    const Expr start = Halide::reinterpret<int64_t>(Variable::make(Halide::Handle(), buffer));
+    constexpr int for_reading = 0, second_cache = 2, as_data = 1;
+    return Evaluate::make(Call::make(
+        Halide::Int(32), "llvm.prefetch.p0",
+        {Halide::reinterpret(Halide::Handle(), start + offset), for_reading, getenv("NTA") ? 0 : second_cache, as_data}, Call::Extern));
+}
+
 class WeightPrefetcher : public IRMutator {
 public:
-    WeightPrefetcher(std::string weights, int block, int advance)
-        : weights_(std::move(weights)), block_(block), advance_(advance) {}
+    /// Fetches `block` weights, which lie `advance` after those in use, at most `lines` cache lines in each step.
+    WeightPrefetcher(std::string weights, int block, int advance, int lines = 1)
+        : weights_(std::move(weights)), block_(block), advance_(advance), lines_(lines) {}
 
 private:
     using IRMutator::visit;
@@ -77,16 +96,17 @@ private:
              ++loop)
             count();
         if (loop == first_pass) return body;
-        const Expr pace = Halide::min((block_ + steps - 1) / steps, 64 / load.type.bytes());
-        const Expr ahead = simplify(start + advance_ + step * pace);
-
-        const Expr fetch = Call::make(load.type, Call::prefetch,
-                                      {Variable::make(Halide::Handle(), weights_), ahead, 1, 0}, Call::Intrinsic);
-        return Block::make(Evaluate::make(fetch), body);
+        const int bytes = load.type.bytes();
+        const Expr pace = Halide::min((block_ + steps - 1) / steps, lines_ * line_bytes / bytes);
+        const Expr ahead = Halide::cast<int64_t>(simplify(start + advance_ + step * pace)) * bytes;
+        Stmt result = body;
+        for (int line = lines_; line-- > 0;)
+            result = Block::make(fetch_line(weights_, ahead + line * line_bytes), result);
+        return result;
     }
 
     std::string weights_;
-    int block_, advance_;
+    int block_, advance_, lines_;
     std::vector<const LetStmt *> lets_;
     std::vector<const For *> loops_;
 };
@@ -94,14 +114,20 @@ private:
 } // namespace
 
 std::unique_ptr<IRMutator> weight_prefetcher(const KernelSpec &spec, const Knobs &knobs, const std::string &weights) {
-    if (!spec.product || !knobs.contains("prefetch") || knobs.at("prefetch") == 0) return nullptr;
+    if (!spec.product || !is_set(knobs, "prefetch")) return nullptr;
     const ProductSpec &product = *spec.product;
     const int64_t channels = int64_t(knobs.at("vectors")) * product.lanes, depth = product.depth.typical();
     if (product.algorithm == ProductSpec::Algorithm::winograd) {
         return std::make_unique<WeightPrefetcher>(weights, channels * depth, spec.axes[0].extent.typical() * depth);
     }
     const int64_t block = channels * depth * product.taps();
-    return std::make_unique<WeightPrefetcher>(weights, block, block);
+    if (!is_set(knobs, "matrix")) return std::make_unique<WeightPrefetcher>(weights, block, block);
+
+    // Each pair of vectors has a loop of its own, whose steps read many lines.
+    const int64_t vectors = std::min(knobs.at("vectors"), 2), width = knobs.at("width");
+    const int64_t passes = knobs.at("band") * (spec.axes.size() > 2 ? (spec.axes[1].extent.typical() + width - 1) / width : 1);
+    const int64_t lines = (vectors * matrix_steps(depth) + passes - 1) / passes;
+    return std::make_unique<WeightPrefetcher>(weights, block / knobs.at("vectors") * vectors, block, lines);
 }
 
 } // namespace quench

@@ -142,17 +142,55 @@ int spare_registers(const ProductSpec &product, const Target &target) {
     return is_fused ? 1 : 2;
 }
 
-void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
-    const int64_t channels = extent_of(spec, 0), vectors = channels / product.lanes;
-    const auto shares_weights = [&](size_t axis) {
-        return axis <= product.pixels.size() && product.pixels[axis - 1].weights_stride == 0;
+bool shares_weights(const ProductSpec &product, size_t axis) {
+    return axis <= product.pixels.size() && product.pixels[axis - 1].weights_stride == 0;
+}
+
+/// The vectors of a direct product, and its pixels that have the same weights.
+Tile whole_layer(const KernelSpec &spec, const ProductSpec &product) {
+    return {extent_of(spec, 0) / product.lanes, shares_weights(product, 1) ? extent_of(spec, 1) : 1,
+            shares_weights(product, 2) ? extent_of(spec, 2) : 1};
+}
+
+/// What a tile's vectors must divide, or 0. They must all read the same inputs, and divide a free extent, which is a
+/// multiple of 4 vectors.
+int64_t vectors_to_divide(const KernelSpec &spec, const ProductSpec &product) {
+    return product.group_channels != 0 ? product.group_channels / product.lanes : spec.axes[0].extent.constant() ? 0 : 4;
+}
+
+void decide_matrix_tile(const KernelSpec &spec, const ProductSpec &product, KnobSetter &knob) {
+    const Tile layer = whole_layer(spec, product);
+    const int64_t whole = vectors_to_divide(spec, product);
+    // A product takes a cycle for each row, but at least 8, and a load as long. Channels go two vectors at a time.
+    const auto cycles = [&](const Tile &tile) {
+        const int64_t across = ceil_of(tile.width, matrix_rows), rows = ceil_of(tile.width, across);
+        const auto step = [&](int64_t v) {
+            const int64_t pixel_tiles = across * tile.height;
+            return std::max(v * pixel_tiles * std::max<int64_t>(rows, 8), v * matrix_rows + pixel_tiles * rows) + 8;
+        };
+        return ceil_of(layer.vectors, tile.vectors) * ceil_of(layer.width, tile.width) *
+               ceil_of(layer.height, tile.height) * (tile.vectors / 2 * step(2) + tile.vectors % 2 * step(1));
     };
-    const int64_t width = shares_weights(1) ? extent_of(spec, 1) : 1,
-                  height = shares_weights(2) ? extent_of(spec, 2) : 1;
-    // A tile's channels must all read the same inputs, and divide a free extent, which is a multiple of 4 vectors.
-    const int64_t whole = product.group_channels != 0      ? product.group_channels / product.lanes
-                          : spec.axes[0].extent.constant() ? 0
-                                                           : 4;
+    Tile best;
+    for (const int64_t v : {4, 2, 6, 3, 5, 1}) {
+        if (v > layer.vectors || whole % v != 0) continue;
+        for (int64_t h = 1; h <= std::min<int64_t>(layer.height, 2); h++) {
+            for (int64_t w = 1; w <= std::min(layer.width, 2 * matrix_rows / h); w++)
+                best = cycles({v, w, h}) < cycles(best) ? Tile{v, w, h} : best;
+        }
+    }
+    if (whole % knob("vectors", best.vectors, 1, std::min<int64_t>(layer.vectors, 8)) != 0)
+        knob("vectors", 0, best.vectors, best.vectors);
+    // A row that may be shorter is cut evenly at run time, and gets the most that the tiles hold.
+    const int64_t room = ceil_of(best.width, matrix_rows) * matrix_rows;
+    const int width = knob("width", provably_at_most(best.width, spec.axes[1].extent) ? best.width : room, 1,
+                           std::min<int64_t>(limit_of(spec, 1), 2 * matrix_rows));
+    knob("height", best.height, 1, width > matrix_rows ? 1 : std::min<int64_t>(limit_of(spec, 2), 2));
+}
+
+void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
+    const auto [vectors, width, height] = whole_layer(spec, product);
+    const int64_t whole = vectors_to_divide(spec, product);
     const bool has_rows = spec.axes.size() > 2;
     const ShortTiles short_tiles{whole == 0 && target.vector_bytes == 64, has_rows && spec.axes[1].extent.constant()};
     const Tile tile = best_tile(
@@ -174,7 +212,23 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     if (short_tiles.row && width % tile_width != 0)
         knob("short_tile", double(ceil_of(width, tile_width) * tile_width) > ShortTiles::row_toll * double(width), 0,
              1);
-    const int tile_height = knob("height", tile.height, 1, std::min<int64_t>(limit_of(spec, 2), 8));
+    knob("height", tile.height, 1, std::min<int64_t>(limit_of(spec, 2), 8));
+    const int64_t steps = typical(product.depth) / product.group;
+    knob("unroll", product.depth.constant() && steps <= 4 ? steps : 1, 1, product.depth.constant() ? 8 : 1);
+}
+
+void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
+    // The plan has made room for the matrix unit, but only now are the pixels in their final rows.
+    if (is_set(knob.decided, "matrix") &&
+        knob("matrix", matrix_pays(extent_of(spec, 1), typical(product.depth), product.taps()), 0,
+             shares_weights(product, 1)) != 0)
+        decide_matrix_tile(spec, product, knob);
+    else
+        decide_register_tile(spec, product, target, knob);
+    const int64_t channels = extent_of(spec, 0), vectors = channels / product.lanes;
+    const int64_t tile_vectors = knob.decided.at("vectors"), tile_width = knob.decided.at("width"),
+                  tile_height = knob.decided.at("height");
+    const bool has_rows = spec.axes.size() > 2;
 
     // A band is a run of tiles along the second pixel axis, or the only one. All channels are computed for one band
     // before the next, so its input should stay in cache, and the weights too unless they are few.
@@ -196,8 +250,6 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     knob("split_channels", splits_channels, 0, 1);
 
     knob("prefetch", weight_bytes >= 128 * kib, 0, product.depth.constant().has_value());
-    knob("unroll", product.depth.constant() && depth / product.group <= 4 ? depth / product.group : 1, 1,
-         product.depth.constant() ? 8 : 1);
 }
 
 void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
@@ -263,7 +315,19 @@ void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &k
     }
 }
 
+bool matrix_pays(int64_t pixels, int64_t depth, int64_t taps) {
+    // In cycles for a vector of channels. Sums reach the vector registers through memory.
+    const int64_t rows = std::min<int64_t>(pixels, matrix_rows), steps = ceil_of(depth, 4);
+    return taps * ceil_of(steps, matrix_rows) * (matrix_rows + 2) + 3 * rows < taps * steps * rows / 2;
+}
+
+int64_t matrix_steps(int64_t depth) {
+    const int64_t steps = std::max<int64_t>(ceil_of(depth, 4), 1);
+    return ceil_of(steps, ceil_of(steps, matrix_rows));
+}
+
 bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs) {
+    if (target.has_matrix_unit()) return false;
     // With four times fewer multiplies, at half the rate of a byte multiply, the transforms and eight times the weights
     // must be shared by many more channels and tiles than where the direct sum is in words too.
     const int64_t tiles = ceil_of(width, 4) * ceil_of(height, 4);

@@ -32,4 +32,9 @@ void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &k
 /// Whether Winograd is expected to beat the direct sum, for a 3x3 layer that could take either.
 bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs);
 
+/// Whether a matrix unit is expected to beat vectors, for a layer that sums `taps` runs of `depth` bytes.
+bool matrix_pays(int64_t pixels, int64_t depth, int64_t taps);
+/// The groups of 4 that each of its instructions takes from such a run, which must be padded to a multiple of them.
+int64_t matrix_steps(int64_t depth);
+
 } // namespace quench

@@ -78,6 +78,7 @@ Stmt ScratchPlanner::visit(const For *op) {
 }
 
 Stmt ScratchPlanner::visit(const Allocate *op) {
+    if (op->memory_type == Halide::MemoryType::AMXTile) return IRMutator::visit(op);
     const int64_t fixed_bytes = int64_t(op->constant_allocation_size()) * op->type.bytes();
     if (fixed_bytes > 0 && (op->memory_type == Halide::MemoryType::Register ||
                             (fixed_bytes <= largest_on_stack && stack_bytes_ + fixed_bytes <= stack_budget))) {

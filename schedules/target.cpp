@@ -16,6 +16,8 @@ namespace {
 using Features = Halide::Target;
 
 const std::vector<std::pair<std::string, std::string>> named_targets = {
+    {"x86-64-amx", "x86-64-linux-avx512_sapphirerapids-avx512_zen4-avx512_cannonlake-avx512_skylake-avx512-avx2-avx-"
+                   "f16c-fma-sse41"},
     {"x86-64-vnni", "x86-64-linux-avx512_zen4-avx512_cannonlake-avx512_skylake-avx512-avx2-avx-f16c-fma-sse41"},
     {"x86-64-avx2", "x86-64-linux-avx2-avx-f16c-fma-sse41-tune_znver3"},
     {"x86-64", "x86-64-linux"},
@@ -30,8 +32,10 @@ void require_checked_features(const std::string &name, const Halide::Target &tar
         allowed.push_back(Features::ARMDotProd);
     } else {
         allowed.insert(allowed.end(), {Features::SSE41, Features::AVX, Features::AVX2, Features::FMA, Features::F16C,
-                                       Features::AVX512, Features::AVX512_Skylake, Features::AVX512_Zen4});
-        if (target.has_feature(Features::AVX512_Zen4)) allowed.push_back(Features::AVX512_Cannonlake);
+                                       Features::AVX512, Features::AVX512_Skylake, Features::AVX512_Zen4,
+                                       Features::AVX512_SapphireRapids});
+        if (target.features_any_of({Features::AVX512_Zen4, Features::AVX512_SapphireRapids}))
+            allowed.push_back(Features::AVX512_Cannonlake);
     }
     std::vector<std::string> known, unknown;
     for (int i = 0; i < Features::FeatureEnd; i++) {
@@ -49,6 +53,7 @@ void require_checked_features(const std::string &name, const Halide::Target &tar
 
 CpuLevel level_of(const Halide::Target &target) {
     if (target.has_feature(Features::ARMDotProd)) return CpuLevel::arm_dot;
+    if (target.has_feature(Features::AVX512_SapphireRapids)) return CpuLevel::amx;
     if (target.has_feature(Features::AVX512_Zen4)) return CpuLevel::avx512_vnni;
     if (target.features_any_of({Features::AVX512, Features::AVX512_Skylake})) return CpuLevel::avx512;
     if (target.features_any_of({Features::AVX2, Features::FMA, Features::F16C})) return CpuLevel::avx2;
@@ -65,12 +70,12 @@ Target describe(const std::string &name, const std::string &halide) {
     }
     require_checked_features(name, parsed);
     Target target{name, halide, is_arm ? Architecture::arm64 : Architecture::x86_64, level_of(parsed)};
-    const bool is_wide = target.level == CpuLevel::avx512 || target.level == CpuLevel::avx512_vnni;
+    const bool is_wide = !is_arm && target.level >= CpuLevel::avx512;
     target.vector_bytes = is_wide ? 64 : target.level == CpuLevel::avx2 ? 32 : 16;
     target.vector_registers = is_wide || is_arm ? 32 : 16;
-    target.multiply = target.level == CpuLevel::avx512_vnni ? Multiply::mixed_bytes
-                      : target.level == CpuLevel::arm_dot   ? Multiply::signed_bytes
-                                                            : Multiply::words;
+    target.multiply = target.level == CpuLevel::arm_dot       ? Multiply::signed_bytes
+                      : target.level >= CpuLevel::avx512_vnni ? Multiply::mixed_bytes
+                                                              : Multiply::words;
     return target;
 }
 
@@ -103,7 +108,7 @@ Target parse_target(const std::string &name) {
 
 bool host_can_run(const Target &target) {
     const bool is_arm = Halide::get_host_target().arch == Features::ARM;
-    return is_arm == (target.architecture == Architecture::arm64) && int(target.level) <= int(quench_host_level());
+    return is_arm == (target.architecture == Architecture::arm64) && quench_cpu_can_run(quench_cpu_level(target.level));
 }
 
 } // namespace quench

@@ -16,7 +16,10 @@ enum class Multiply : uint8_t {
 };
 
 /// What a CPU must have to run a target's code. Each x86 level includes those before it.
-enum class CpuLevel : uint8_t { baseline, sse41, avx, avx2, avx512, avx512_vnni, arm_dot };
+enum class CpuLevel : uint8_t { baseline, sse41, avx, avx2, avx512, avx512_vnni, amx, arm_dot };
+
+/// A matrix unit takes up to this many pixels, and as many groups of 4 inputs, in one instruction.
+constexpr int matrix_rows = 16;
 
 struct Target {
     std::string name;   ///< as --target spells it, but never "host"
@@ -28,9 +31,10 @@ struct Target {
 
     /// 32-bit lanes in a vector.
     int lanes() const { return vector_bytes / 4; }
+    bool has_matrix_unit() const { return level == CpuLevel::amx; }
 };
 
-/// "host", "x86-64", "x86-64-avx2", "x86-64-vnni", "arm64", "arm64-dot" or a Halide target. Refuses anything else.
+/// "host", a named target such as "x86-64-avx2", or a Halide target. Refuses anything else.
 Target parse_target(const std::string &name);
 /// The named targets of an architecture, best first.
 std::vector<Target> variants_of(Architecture architecture);

@@ -48,8 +48,8 @@ int integer_of(const std::string &text) {
 Target facts_of(const Halide::Target &given) {
     using Halide::Target;
     Target known(given.os, given.arch, given.bits);
-    const Target best(
-        variants_of(given.arch == Target::ARM ? Architecture::arm64 : Architecture::x86_64).front().halide);
+    // Not AMX, which needs Quench's lowering passes, and a process that has asked Linux for it.
+    const Target best(parse_target(given.arch == Target::ARM ? "arm64-dot" : "x86-64-vnni").halide);
     for (int i = 0; i < Target::FeatureEnd; i++) {
         const auto feature = Target::Feature(i);
         known.set_feature(feature, given.has_feature(feature) && best.has_feature(feature));

@@ -23,7 +23,7 @@ void describe_kernel(const Kernel &kernel, const Target &target, Json &step) {
     const auto knob = [&](const char *name, int absent) { return step["knobs"].value(name, absent); };
     step["tile"] =
         fmt::format("{}x{}x{}", knob("vectors", 1) * product->lanes, knob("width", 1), knob("height", product->rows));
-    step["instruction"] = multiply_instruction(target, product->factor_type);
+    step["instruction"] = multiply_instruction(target, product->factor_type, is_set(kernel.choice.knobs, "matrix"));
 }
 
 /// At the session's sizes. An extent that depends on the data counts as typical.
@@ -43,9 +43,9 @@ Json describe_peak(const Target &target, int64_t working_set) {
     const Type integer = fastest_factor_type(target);
     return {{"target", target.name},
             {"integer_gmacs", peak_gmacs(target, integer)},
-            {"integer_instruction", multiply_instruction(target, integer)},
+            {"integer_instruction", multiply_instruction(target, integer, target.has_matrix_unit())},
             {"float_gmacs", peak_gmacs(target, Type::f32)},
-            {"float_instruction", multiply_instruction(target, Type::f32)},
+            {"float_instruction", multiply_instruction(target, Type::f32, false)},
             {"read_gbytes_per_s", peak_read_rate(working_set)},
             {"working_set_bytes", working_set}};
 }

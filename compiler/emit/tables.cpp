@@ -12,7 +12,7 @@ namespace {
 
 static_assert(QUENCH_ALIGNMENT == buffer_alignment && QUENCH_SHARE_BYTES % buffer_alignment == 0);
 static_assert(QUENCH_CPU_AVX2 == int(CpuLevel::avx2) && QUENCH_CPU_AVX512_VNNI == int(CpuLevel::avx512_vnni) &&
-              QUENCH_CPU_ARM_DOT == int(CpuLevel::arm_dot));
+              QUENCH_CPU_AMX == int(CpuLevel::amx) && QUENCH_CPU_ARM_DOT == int(CpuLevel::arm_dot));
 
 constexpr int64_t spare_bytes = buffer_alignment - 1 + overread_bytes;
 /// A run keeps one call's arguments on its stack.

@@ -59,6 +59,12 @@ bool allows_winograd(const Product &product) {
            product.weights.is_constant();
 }
 
+/// Whether the taps along a row are better summed as one run of inputs: fewer instructions are then part empty.
+bool is_worth_joining(int64_t inputs, int64_t taps, bool has_matrix_unit) {
+    const auto tiles = [](int64_t depth) { return (depth + 4 * matrix_rows - 1) / (4 * matrix_rows); };
+    return taps > 1 && (inputs < 16 || (has_matrix_unit && tiles(taps * inputs) < taps * tiles(inputs)));
+}
+
 /// Gives each vector of output channels the run of input channels that its groups read.
 void plan_groups(ProductPlan &plan, int64_t groups, int64_t inputs, int64_t outputs) {
     ProductSpec &spec = plan.spec;
@@ -101,7 +107,9 @@ bool reads_input_in_place(const Product &product, const Storage &input, const Ta
     const Dim &channels = product.input.shape()[product.channel_axis];
     if (channels != 1 && input.strides[product.channel_axis] != 1) return false;
     const bool is_unstaged = product.windows.empty() && factor_type_of(product, target) == product.input.type();
-    const int64_t read_at_once = is_unstaged ? 4 / size_of(product.input.type()) : 64;
+    const bool may_use_matrix = target.has_matrix_unit() && product.input.type() == Type::u8 && channels.constant();
+    const int64_t steps = may_use_matrix ? matrix_steps(channels.typical()) : 1;
+    const int64_t read_at_once = is_unstaged ? steps * 4 / size_of(product.input.type()) : 64;
     return input.is_roomy() || (product.groups == 1 && mod(channels, read_at_once) == 0);
 }
 
@@ -143,15 +151,22 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
         spec.pixels[0].is_padded = spec.pixels[1].is_padded = true;
     } else if (product.groups > 1) {
         plan_groups(plan, product.groups, inputs.typical() / product.groups, outputs.typical() / product.groups);
-    } else if (!product.windows.empty() && inputs.constant() && inputs.typical() < 16) {
+    } else if (!product.windows.empty() && inputs.constant()) {
         const PixelAxis &across = spec.pixels[0];
-        if (across.window.taps > 1 && across.window.dilation == 1 && across.input_stride == inputs &&
+        if (is_worth_joining(inputs.typical(), across.window.taps, target.has_matrix_unit() && spec.group == 4) &&
+            across.window.dilation == 1 && across.input_stride == inputs &&
             provably_at_most(0, across.window.pad)) {
             spec.row_pitch = inputs.typical();
             spec.depth = inputs * across.window.taps;
         }
     }
     if (spec.algorithm != Algorithm::depthwise) spec.depth = round_up(spec.depth, spec.group);
+    if (target.has_matrix_unit() && spec.algorithm == Algorithm::direct && spec.factor_type == Type::u8 &&
+        spec.depth.constant().value_or(0) > 0) {
+        const int64_t depth = spec.depth.typical();
+        if (knob("matrix", matrix_pays(element_count(extents).typical(), depth, spec.taps()), 0, 1) != 0)
+            spec.depth = round_up(spec.depth, matrix_steps(depth) * spec.group);
+    }
 
     const bool has_pair_multiply = target.level >= CpuLevel::sse41 && target.level <= CpuLevel::avx2;
     if (has_pair_multiply && spec.algorithm == Algorithm::direct && spec.factor_type == Type::s16 &&
