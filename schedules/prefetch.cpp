@@ -47,7 +47,7 @@ Stmt fetch_line(const std::string &buffer, const Expr &offset) {
     constexpr int for_reading = 0, second_cache = 2, as_data = 1;
     return Evaluate::make(Call::make(
         Halide::Int(32), "llvm.prefetch.p0",
-        {Halide::reinterpret(Halide::Handle(), start + offset), for_reading, getenv("NTA") ? 0 : second_cache, as_data}, Call::Extern));
+        {Halide::reinterpret(Halide::Handle(), start + offset), for_reading, second_cache, as_data}, Call::Extern));
 }
 
 class WeightPrefetcher : public IRMutator {

@@ -172,7 +172,7 @@ void decide_matrix_tile(const KernelSpec &spec, const ProductSpec &product, Knob
                ceil_of(layer.height, tile.height) * (tile.vectors / 2 * step(2) + tile.vectors % 2 * step(1));
     };
     Tile best;
-    for (const int64_t v : {4, 2, 6, 3, 5, 1}) {
+    for (const int64_t v : {2, 3, 5, 1}) {
         if (v > layer.vectors || whole % v != 0) continue;
         for (int64_t h = 1; h <= std::min<int64_t>(layer.height, 2); h++) {
             for (int64_t w = 1; w <= std::min(layer.width, 2 * matrix_rows / h); w++)
@@ -240,8 +240,10 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
                   pixel_bytes = (product.row_pitch != 0 ? product.row_pitch : depth) * size_of(product.factor_type);
     const int64_t tile_bytes = pixel_bytes * strides * (has_rows ? tile_height * extent_of(spec, 1) : tile_width);
     const int64_t weight_bytes = channels * depth * taps * size_of(spec.operands[ProductSpec::weights].type);
-    const bool streams_weights = weight_bytes > 256 * kib && vectors >= 2 * tile_vectors;
-    const int64_t band_bytes = streams_weights ? 384 * kib : taps > 1 ? 64 * kib : 16 * kib;
+    // A matrix unit gets through its weights so fast that even few of them must be fetched ahead.
+    const bool uses_matrix = is_set(knob.decided, "matrix");
+    const bool streams_weights = weight_bytes > (uses_matrix ? 96 : 256) * kib && vectors >= 2 * tile_vectors;
+    const int64_t band_bytes = streams_weights ? 384 * kib : taps > 1 || uses_matrix ? 64 * kib : 16 * kib;
     int64_t bands = ceil_of(tiles * tile_bytes, band_bytes);
     const bool splits_channels = vectors >= 2 * tile_vectors && (streams_weights ? bands < 4 : tiles < 8);
     if (!splits_channels) bands = 2 * ceil_of(bands, 2);
