@@ -89,6 +89,7 @@ Expr float_operation(Op op, const std::vector<Expr> &operands) {
     if (single && op == Op::exp) return vector_exp(a);
     if (single && op == Op::log) return vector_log(a);
     if (single && op == Op::tanh) return vector_tanh(a);
+    if (single && op == Op::pow) return vector_pow(a, operands[1]);
     if (single && op == Op::erf) return vector_erf(a);
     if (single && (op == Op::sin || op == Op::cos)) return vector_sine(op, a);
     const std::string function(op == Op::remainder ? "fmod" : name_of(op));

@@ -24,6 +24,7 @@ Halide::Expr vector_exp(const Halide::Expr &x);
 Halide::Expr vector_log(const Halide::Expr &x);
 Halide::Expr vector_tanh(const Halide::Expr &x);
 Halide::Expr vector_erf(const Halide::Expr &x);
+Halide::Expr vector_pow(const Halide::Expr &x, const Halide::Expr &y);
 Halide::Expr vector_sine(Op sin_or_cos, const Halide::Expr &x);
 
 } // namespace quench

@@ -1,6 +1,7 @@
 // The transcendental functions that networks spend time in. Their polynomials are not strict, and so become FMAs.
 #include "generators/arithmetic.h"
 
+#include <bit>
 #include <numbers>
 
 namespace quench {
@@ -13,9 +14,10 @@ Expr strict(Op op, const Expr &a, const Expr &b) { return operation_expr(op, Typ
 Expr clamp_keeping_nan(const Expr &x, float low, float high) { return strict(Op::min, high, strict(Op::max, low, x)); }
 
 /// The coefficients start with that of the highest power.
-Expr polynomial(const Expr &x, std::initializer_list<float> coefficients) {
+template <typename T> Expr polynomial(const Expr &x, std::initializer_list<T> coefficients) {
     Expr value;
-    for (const float coefficient : coefficients) value = value.defined() ? value * x + coefficient : coefficient;
+    for (const T coefficient : coefficients)
+        value = value.defined() ? value * x + Expr(coefficient) : Expr(coefficient);
     return value;
 }
 
@@ -40,7 +42,45 @@ Expr turns_of(const Expr &size) {
     return fraction(turns, 0x1.8p52);
 }
 
+/// Of a positive, finite float, as a double that is good to 10 digits.
+Expr precise_log2(const Expr &x) {
+    // x = 2^n * m, with m within a factor of sqrt 2 of 1.
+    const Expr bits = Halide::reinterpret<int64_t>(Halide::cast<double>(x));
+    const Expr n = (bits - Expr(std::bit_cast<int64_t>(std::numbers::sqrt2 / 2))) >> 52;
+    const Expr m = Halide::reinterpret<double>(bits - n * Expr(int64_t{1} << 52));
+    const Expr s = in_double(Op::divide, in_double(Op::subtract, m, Expr(1.0)), in_double(Op::add, m, Expr(1.0)));
+    const Expr log = s * polynomial(s * s, {2.0 / 11, 2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3, 2.0});
+    return in_double(Op::add, Halide::cast<double>(Halide::cast<int32_t>(n)), log * Expr(std::numbers::log2e));
+}
+
+/// Of a double, as a float.
+Expr precise_exp2(const Expr &x) {
+    const Expr v = in_double(Op::min, Expr(200.0), in_double(Op::max, Expr(-200.0), x)), shift(0x1.8p52 + 1023);
+    const Expr shifted = in_double(Op::add, v, shift);
+    const Expr r = in_double(Op::subtract, v, in_double(Op::subtract, shifted, shift)) * Expr(std::numbers::ln2);
+    const Expr rest = polynomial(r, {1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1.0, 1.0});
+    const Expr power = Halide::reinterpret<double>(Halide::reinterpret<uint64_t>(shifted) << 52);
+    return operation_expr(Op::cast, Type::f32, {in_double(Op::multiply, rest, power)});
+}
+
 } // namespace
+
+Expr vector_pow(const Expr &x, const Expr &y) {
+    using Limits = std::numeric_limits<float>;
+    const Expr size = operation_expr(Op::abs, Type::f32, {x}), is_zero = strict(Op::equal, size, 0.0F);
+    const Expr is_ordinary = !is_zero && strict(Op::less, size, Limits::infinity());
+    const Expr log = select(is_ordinary, precise_log2(select(is_ordinary, size, 1.0F)),
+                            operation_expr(Op::cast, Type::f64, {select(is_zero, -Limits::infinity(), size)}));
+    const Expr power = precise_exp2(in_double(Op::multiply, log, operation_expr(Op::cast, Type::f64, {y})));
+
+    const auto is_whole = [](const Expr &v) { return strict(Op::equal, operation_expr(Op::round, Type::f32, {v}), v); };
+    const Expr is_odd = is_whole(y) && !is_whole(strict(Op::multiply, y, 0.5F));
+    const Expr sign = Halide::reinterpret<uint32_t>(x) ^ Halide::reinterpret<uint32_t>(size);
+    const Expr is_one = strict(Op::equal, y, 0.0F) || strict(Op::equal, x, 1.0F) ||
+                        (strict(Op::equal, size, 1.0F) && is_whole(y) && !is_odd);
+    return select(is_one, 1.0F, is_ordinary && strict(Op::less, x, 0.0F) && !is_whole(y), Limits::quiet_NaN(), is_odd,
+                  Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(power) | sign), power);
+}
 
 Expr vector_sine(Op sin_or_cos, const Expr &x) {
     const Expr size = operation_expr(Op::abs, Type::f32, {x});

@@ -43,7 +43,8 @@ Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const T
     const auto generator = KernelGenerator::of(spec, choice, target);
     Halide::Pipeline pipeline = static_cast<Halide::Internal::AbstractGenerator &>(*generator).build_pipeline();
     const bool uses_matrix = choice.reads_knobs() && is_set(choice.knobs, "matrix");
-    const auto extractor = uses_matrix ? matrix_tile_extractor(choice.knobs.at("width"), choice.knobs.at("height")) : nullptr;
+    const auto extractor =
+        uses_matrix ? matrix_tile_extractor(choice.knobs.at("width"), choice.knobs.at("height")) : nullptr;
     if (extractor) pipeline.add_custom_lowering_pass(extractor.get(), nullptr);
     const std::string weights = spec.product ? generator->arguments().operands[ProductSpec::weights].name() : "";
     const auto prefetcher = generator->is_hand_scheduled() ? weight_prefetcher(spec, choice.knobs, weights) : nullptr;

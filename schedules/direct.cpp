@@ -64,8 +64,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
             stage.split(channel, blocks, in_block, block, TailStrategy::ShiftInwards)
                 .split(in_block, in_block, in_store, context.store_width());
         }
-        stage.split(x, tiles, tile_x, width,
-                    has_short_tile ? TailStrategy::GuardWithIf : TailStrategy::ShiftInwards);
+        stage.split(x, tiles, tile_x, width, has_short_tile ? TailStrategy::GuardWithIf : TailStrategy::ShiftInwards);
         std::vector<Halide::VarOrRVar> order = {in_store, in_block, tile_x};
         if (has_rows) {
             stage.split(banded, banded, tile_y, height, TailStrategy::ShiftInwards);
@@ -96,7 +95,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
         if (context.knob("unroll") > 1) stages.sums.update().unroll(stages.taps[1], context.knob("unroll"));
     }
     stages.sums.compute_at(stages.output, tiles);
-    if (product.is_staged()) {
+    if (product.is_staged() || context.is_set("align_input")) {
         stages.factors.compute_at(stages.output, band);
         schedule_factors(stages, context, product);
     }

@@ -134,7 +134,7 @@ private:
     }
 
     Expr load_tile(Halide::Type type, const Expr &rows, int bytes, const Nest &nest, const Expr &element,
-                          const Position &at, const Expr &stride) const {
+                   const Position &at, const Expr &stride) const {
         const Load *load = element.as<Load>();
         const Expr offset = wide(nest.index_at(load->index, at)) * load->type.bytes();
         return Call::make(type.with_lanes(4 * tile_sums), "tile_load",
@@ -159,8 +159,8 @@ private:
 
                 // Every row starts as the bias. LLVM would merge equal loads, and copy the tile through memory.
                 const Expr zero = opaque_zero_ * corner;
-                starts.push_back(set(Reinterpret::make(
-                    type, load_tile(Halide::Int(8), rows_, row_bytes, start_, bias_, {{channel_loop, channel}}, zero))));
+                starts.push_back(set(Reinterpret::make(type, load_tile(Halide::Int(8), rows_, row_bytes, start_, bias_,
+                                                                       {{channel_loop, channel}}, zero))));
 
                 const Expr factors = load_tile(factor_.type(), rows_, steps_ * group, update_, factor_, at,
                                                update_.stride(factor_.as<Load>()->index, x_loop));
@@ -169,11 +169,11 @@ private:
                     type, "tile_matmul", {rows, narrow(row_bytes), narrow(steps_ * group), sums, factors, weights},
                     Call::Intrinsic)));
 
-                stores.push_back(Evaluate::make(Call::make(
-                    Halide::Int(32), "tile_store",
-                    {rows, narrow(row_bytes), pointer_to(store.name), wide(update_.index_at(store.index, at)) * 4,
-                     wide(update_.stride(store.index, x_loop)) * 4, sums},
-                    Call::Intrinsic)));
+                stores.push_back(Evaluate::make(Call::make(Halide::Int(32), "tile_store",
+                                                           {rows, narrow(row_bytes), pointer_to(store.name),
+                                                            wide(update_.index_at(store.index, at)) * 4,
+                                                            wide(update_.stride(store.index, x_loop)) * 4, sums},
+                                                           Call::Intrinsic)));
             }
         }
         Stmt body = Block::make(products);
@@ -227,6 +227,8 @@ void schedule_matrix_tiles(Halide::Func sums, const std::vector<Halide::Var> &pi
     for (size_t i = 0; i < pixels.size(); i++) update.rename(pixels[i], Halide::Var(i == 0 ? x_loop : y_loop));
 }
 
-std::unique_ptr<IRMutator> matrix_tile_extractor(int width, int height) { return std::make_unique<TileExtractor>(width, height); }
+std::unique_ptr<IRMutator> matrix_tile_extractor(int width, int height) {
+    return std::make_unique<TileExtractor>(width, height);
+}
 
 } // namespace quench

@@ -81,8 +81,8 @@ double peak_gmacs(const Target &target, Type factor_type) try {
     Halide::Buffer<> a = zeros(factors, pixels), b = zeros(weights, channels), c = zeros(bias, channels);
     Halide::Buffer<> result(output.type(), channels, pixels);
     const Halide::Callable kernel = output.compile_to_callable({factors, weights, bias}, Halide::Target(target.halide));
-    return double(channels * pixels * product.group * steps * repeats) / least_seconds([&] { kernel(a, b, c, result); }) /
-           1e9;
+    return double(channels * pixels * product.group * steps * repeats) /
+           least_seconds([&] { kernel(a, b, c, result); }) / 1e9;
 } catch (const Halide::Error &error) {
     throw InternalError(error.what());
 }

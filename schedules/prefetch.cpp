@@ -125,7 +125,8 @@ std::unique_ptr<IRMutator> weight_prefetcher(const KernelSpec &spec, const Knobs
 
     // Each pair of vectors has a loop of its own, whose steps read many lines.
     const int64_t vectors = std::min(knobs.at("vectors"), 2), width = knobs.at("width");
-    const int64_t passes = knobs.at("band") * (spec.axes.size() > 2 ? (spec.axes[1].extent.typical() + width - 1) / width : 1);
+    const int64_t passes =
+        knobs.at("band") * (spec.axes.size() > 2 ? (spec.axes[1].extent.typical() + width - 1) / width : 1);
     const int64_t lines = (vectors * matrix_steps(depth) + passes - 1) / passes;
     return std::make_unique<WeightPrefetcher>(weights, block / knobs.at("vectors") * vectors, block, lines);
 }

@@ -32,10 +32,11 @@ void decide_transposition(const KernelSpec &spec, const Target &target, int elem
     const auto fitting = [&](size_t axis) { return int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))); };
     knob("width", std::min(width, fitting(0)), 1, std::min<int64_t>(limit_of(spec, 0), 16));
     knob("height", std::min(height, fitting(1)), 1, std::min<int64_t>(limit_of(spec, 1), 16));
-    // The elements of a plane that are visited together. Planes of floats are written twice as fast in short runs (Zen
-    // 5).
+    // The elements of a plane that are visited together. Zen 5 writes planes of floats twice as fast in short runs.
+    // Sapphire Rapids, the CPU with a matrix unit, fetches floats ahead only in long ones.
     const bool writes_planes = typical(spec.axes[1].stride) * element_bytes > read_bytes;
-    knob("run", element_bytes == 1 || reads_collide || writes_collide ? 256 : writes_planes ? 32 : 128, 16, 1024);
+    const int64_t run = element_bytes == 1 || reads_collide || writes_collide ? 256 : writes_planes ? 32 : 128;
+    knob("run", !target.has_matrix_unit() ? run : element_bytes > 1 ? 1024 : writes_planes ? 256 : 64, 16, 1024);
 }
 
 void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
@@ -155,7 +156,9 @@ Tile whole_layer(const KernelSpec &spec, const ProductSpec &product) {
 /// What a tile's vectors must divide, or 0. They must all read the same inputs, and divide a free extent, which is a
 /// multiple of 4 vectors.
 int64_t vectors_to_divide(const KernelSpec &spec, const ProductSpec &product) {
-    return product.group_channels != 0 ? product.group_channels / product.lanes : spec.axes[0].extent.constant() ? 0 : 4;
+    return product.group_channels != 0      ? product.group_channels / product.lanes
+           : spec.axes[0].extent.constant() ? 0
+                                            : 4;
 }
 
 void decide_matrix_tile(const KernelSpec &spec, const ProductSpec &product, KnobSetter &knob) {

@@ -31,9 +31,9 @@ void require_checked_features(const std::string &name, const Halide::Target &tar
     if (target.arch == Features::ARM) {
         allowed.push_back(Features::ARMDotProd);
     } else {
-        allowed.insert(allowed.end(), {Features::SSE41, Features::AVX, Features::AVX2, Features::FMA, Features::F16C,
-                                       Features::AVX512, Features::AVX512_Skylake, Features::AVX512_Zen4,
-                                       Features::AVX512_SapphireRapids});
+        allowed.insert(allowed.end(),
+                       {Features::SSE41, Features::AVX, Features::AVX2, Features::FMA, Features::F16C, Features::AVX512,
+                        Features::AVX512_Skylake, Features::AVX512_Zen4, Features::AVX512_SapphireRapids});
         if (target.features_any_of({Features::AVX512_Zen4, Features::AVX512_SapphireRapids}))
             allowed.push_back(Features::AVX512_Cannonlake);
     }

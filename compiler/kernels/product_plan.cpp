@@ -79,6 +79,18 @@ void plan_groups(ProductPlan &plan, int64_t groups, int64_t inputs, int64_t outp
     spec.depth = spanned * inputs;
 }
 
+/// Pads the depth to whole tiles, if a matrix unit is to multiply them.
+void plan_matrix(ProductPlan &plan, int64_t pixels, bool may_align, KnobSetter &knob) {
+    ProductSpec &spec = plan.spec;
+    const int64_t depth = spec.depth.typical(), line = int64_t{matrix_rows} * spec.group;
+    if (knob("matrix", matrix_pays(pixels, depth, spec.taps()), 0, 1) == 0) return;
+    // Rows that straddle cache lines take twice as long to load, so long ones that are used often get an aligned copy.
+    const bool straddles = depth % line != 0 || (!spec.pixels.empty() && mod(spec.pixels[0].input_stride, line) != 0);
+    const bool pays = straddles && depth > 3 * line && plan.channels.typical() * spec.taps() >= 256;
+    const bool aligns = knob("align_input", pays, 0, may_align && spec.row_pitch == 0) != 0;
+    spec.depth = round_up(spec.depth, aligns ? line : matrix_steps(depth) * spec.group);
+}
+
 /// The same plan with bytes in place of words, if few enough of the weights must move for that to be exact.
 std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product, ProductPlan plan, KnobSetter &knob) {
     ProductSpec &spec = plan.spec;
@@ -154,8 +166,7 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
     } else if (!product.windows.empty() && inputs.constant()) {
         const PixelAxis &across = spec.pixels[0];
         if (is_worth_joining(inputs.typical(), across.window.taps, target.has_matrix_unit() && spec.group == 4) &&
-            across.window.dilation == 1 && across.input_stride == inputs &&
-            provably_at_most(0, across.window.pad)) {
+            across.window.dilation == 1 && across.input_stride == inputs && provably_at_most(0, across.window.pad)) {
             spec.row_pitch = inputs.typical();
             spec.depth = inputs * across.window.taps;
         }
@@ -163,9 +174,7 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
     if (spec.algorithm != Algorithm::depthwise) spec.depth = round_up(spec.depth, spec.group);
     if (target.has_matrix_unit() && spec.algorithm == Algorithm::direct && spec.factor_type == Type::u8 &&
         spec.depth.constant().value_or(0) > 0) {
-        const int64_t depth = spec.depth.typical();
-        if (knob("matrix", matrix_pays(element_count(extents).typical(), depth, spec.taps()), 0, 1) != 0)
-            spec.depth = round_up(spec.depth, matrix_steps(depth) * spec.group);
+        plan_matrix(plan, element_count(extents).typical(), input.is_roomy() && product.groups == 1, knob);
     }
 
     const bool has_pair_multiply = target.level >= CpuLevel::sse41 && target.level <= CpuLevel::avx2;

@@ -73,6 +73,15 @@ void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Form
     }
 }
 
+/// Whether a map subtracts from a tensor a far smaller one.
+bool is_centring(const Map &map) {
+    const auto count = [&](size_t i) {
+        Node *tensor = map.formula->operands[i]->tensor;
+        return tensor ? element_count(tensor->shape).typical() : 0;
+    };
+    return map.formula->op == Op::subtract && count(1) > 0 && count(1) <= count(0) / shortest_row;
+}
+
 /// For a reader that passes over the same row several times.
 void fuse_row_loads(Inliner &inliner, Node *producer, Node *reader, const std::vector<Formula> &loads) {
     const Map &map = std::get<Map>(producer->definition);
@@ -85,7 +94,12 @@ void fuse_row_loads(Inliner &inliner, Node *producer, Node *reader, const std::v
         return load->operands.back().dim() && std::ranges::equal(row_name(load), row_name(loads[0]), {}, hash, hash);
     };
     const Dim along = Dim::index(producer->shape.back());
-    if (!along.atom() || !std::ranges::all_of(loads, in_the_row) || !names_a_row(row_name(loads[0]), reader)) return;
+    if (!along.atom() || !std::ranges::all_of(loads, in_the_row) || !names_a_row(row_name(loads[0]), reader)) {
+        // Over several axes, subtracting a mean again costs less than another trip through memory.
+        if (is_centring(map) && has_reduction(std::get<Map>(reader->definition).formula))
+            inliner.inline_into(producer, reader);
+        return;
+    }
     Indices position = loads[0]->operands;
     position.back() = along;
     const Formula row = row_of(substitute(map.formula, map.indices, position), {along});

@@ -89,6 +89,21 @@ TEST_CASE("one x86 archive picks its variant by CPU and gives the same bits, or 
     CHECK(run_on(file, "qemu-x86_64", "Haswell") == fmt::format("none {} 0", int(QUENCH_UNSUPPORTED_CPU)));
 }
 
+TEST_CASE("a signal stack that is too small for AMX's tiles leaves a program the next best variant") {
+    if (!host_can_run(parse_target("x86-64-amx"))) return;
+    const ModelFile file = convolution();
+    compile({.model = file.path(), .name = "conv", .targets = variants_of(Architecture::x86_64)}, file.folder());
+    const std::string small_stack = R"(
+        #include <signal.h>
+        static char stack[8192];
+        __attribute__((constructor)) static void use_stack(void) {
+            sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
+        })";
+    build_program(file.folder(), {"cc", "libconv.a", "-lm", "-pthread"}, "main.c",
+                  small_stack + std::string(convolution_program));
+    CHECK(run_tool({"./program"}, file.folder()) == "x86-64-vnni 0 " + expected_checksum(file));
+}
+
 TEST_CASE("VNNI code has none of the instructions that only AMD has") {
     // Padding three bytes to four is a shuffle for which LLVM picks INSERTQ on Zen 4.
     const ModelFile file("g (uint8[5,7] a, int8[7,19] b) => (int32[5,19] y) { y = MatMulInteger(a, b) }");

@@ -89,6 +89,28 @@ TEST_CASE("every exact Op and every cast gives the evaluator's bits, on every ty
     }
 }
 
+TEST_CASE("powers follow C for all pairs of awkward values, and are good to one unit in the last place") {
+    std::vector<Formula> points = awkward_values(Type::f32);
+    Random random(2);
+    for (const double x : {3.0, -3.0, 4.0, -4.0, 16777215.0, 0.999, 1.001, 127.5, -149.0})
+        points.push_back(literal(Type::f32, x));
+    while (points.size() < 150)
+        points.push_back(literal(Type::f32, random.real(-1, 1) * std::exp2(random.real(-3, 7))));
+    const auto length = std::ssize(points);
+    const auto build = [&](Operands &operand) {
+        const Tensor x = operand(array_of(points));
+        return operand.graph.map({length, length}, [&](const std::vector<Dim> &at) {
+            return apply(Op::pow, {x(std::vector{at[0]}), x(std::vector{at[1]})});
+        });
+    };
+    compare_with_evaluator(build, [&](int64_t position, const Formula &actual, const Formula &expected) {
+        if (same_value(actual, expected)) return;
+        const auto wanted = float(expected.number().value()), got = float(actual.number().value());
+        INFO(points[position / length].number().value(), " to the ", points[position % length].number().value());
+        CHECK((got != wanted && std::nextafter(wanted, got) == got));
+    });
+}
+
 TEST_CASE("the transcendental functions are good to a few units in the last place, and keep NaN and infinity") {
     Random random(1);
     std::vector<Formula> points = awkward_values(Type::f32);

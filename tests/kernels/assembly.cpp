@@ -48,12 +48,12 @@ void check_inner_loop(const Layer &layer, const std::string &target_name, const 
     const Program program = select_kernels(graph, target, {.all = {.knobs = {{"winograd", layer.winograd}}}});
     const Lines block = busiest_block(product_kernel(program), target, multiplies);
     INFO(layer.name, " on ", target_name);
-    CHECK(count_with(block, multiplies) >= 8);
+    CHECK(count_with(block, multiplies) >= (multiplies[0] == "tdpbusd" ? 4 : 8));
     // A depthwise tile is one block with its epilogue, and has more weights than there are registers.
     if (layer.groups > 1) return;
     // LLVM's comments: "64-byte Spill", "32-byte Folded Reload". Those of 8 bytes are addresses.
     Lines spills;
-    for (const std::string bytes : {"16", "32", "64"}) {
+    for (const std::string bytes : {"16", "32", "64", "1024"}) {
         for (const char *what : {"Spill", "Reload", "Folded"}) spills.push_back(" " + bytes + "-byte " + what);
     }
     CHECK(count_with(block, spills) == 0);
@@ -67,6 +67,7 @@ TEST_CASE("inner loops multiply with each target's dot product, and dense ones k
         check_inner_loop(layer, "x86-64-avx2", {"vpmaddwd", "vpmaddubsw"});
         check_inner_loop(layer, "arm64-dot", {"sdot"});
     }
+    for (const Layer &layer : {pointwise, direct}) check_inner_loop(layer, "x86-64-amx", {"tdpbusd"});
     check_inner_loop(winograd, "x86-64-vnni", {"vpdpwssd"});
     check_inner_loop(winograd, "x86-64-avx2", {"vpmaddwd"});
 }

@@ -24,6 +24,7 @@ EMULATOR = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
 TARGETS = {"host": 4, "x86-64-avx2": 3, "x86-64": 1, "arm64-dot": 1.4, "arm64": 0.6}
 # The largest value to try. Every value is allowed, but large tiles take long to compile.
 KNOBS = {
+    "align_input": 1,
     "band": 9,
     "bytes": 1,
     "extra_percent": 100,
@@ -157,6 +158,7 @@ def _call(*command: object) -> None:
 def random_trial(seed: int) -> Trial:
     rng = random.Random(f"options {seed}")
     chances = {"--schedule=plain": 0.08, "--no-fuse": 0.1, "--optimize=size": 0.12, "--knob=winograd=1": 0.6}
+    chances["--knob=matrix=1"] = 0.7
     chances |= {f"range={i}": 0.7 for i in range(4)} | {f"large={rng.randrange(2)}": 0.6}
     chances[f"--l2-cache={rng.choice([1, 4, 16])}"] = 0.4  # small tensors are then split into images and rows
     if rng.random() < 0.5:
