@@ -20,7 +20,7 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_f
 
 C_SOURCES = git ls-files -z '*.c' '*.cpp' '*.h' '*.hpp'
 
-.PHONY: quench everything configure bootstrap test demo bench bench-operators bench-python fuzz lint format
+.PHONY: quench everything configure bootstrap test demo bench bench-avx2 bench-batches bench-operators bench-python bench-limits fuzz lint format
 
 quench: configure
 	cmake --build --preset $(PRESET) --target quench
@@ -44,8 +44,20 @@ demo: quench
 
 BENCH = QUENCH_EXECUTABLE=build/bin/quench PYTHONPATH=python python
 
+# The user's cases, or else the zoo if its sources are at hand.
+WITH_CASES = zoo=$(if $(CASES),,$$(.ci/cases)); set -- $(CASES) $${zoo:+"$$zoo"/zoo/*/};
+
 bench: quench
-	zoo=$(if $(CASES),,$$(.ci/cases)); $(BENCH) bench/compare.py $(CASES) $${zoo:+"$$zoo"/zoo/*/}
+	$(WITH_CASES) $(BENCH) bench/compare.py "$$@"
+
+bench-avx2: everything
+	$(WITH_CASES) BENCH_PRELOAD=build/bench/libhide_avx512.so $(BENCH) bench/compare.py --target x86-64-avx2 --threads 1 -- "$$@"
+
+bench-batches: quench
+	$(WITH_CASES) $(BENCH) bench/batches.py "$$@"
+
+bench-limits: quench
+	$(BENCH) bench/limits.py $(MODELS)
 
 bench-operators: quench
 	rm -rf build/operators

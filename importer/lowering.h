@@ -61,6 +61,9 @@ public:
     virtual void expect_repeats(int64_t count) const = 0;
 };
 
+/// The domain of ONNX Runtime's own operators.
+constexpr std::string_view microsoft = "com.microsoft";
+
 struct Operator {
     std::string_view name;
     void (*lower)(OnnxNode &);

@@ -1,5 +1,6 @@
 #include "schedules/prefetch.h"
 
+#include "schedules/rule_terms.h"
 #include "schedules/rules.h"
 
 namespace quench {
@@ -124,10 +125,9 @@ std::unique_ptr<IRMutator> weight_prefetcher(const KernelSpec &spec, const Knobs
     if (!is_set(knobs, "matrix")) return std::make_unique<WeightPrefetcher>(weights, block, block);
 
     // Each pair of vectors has a loop of its own, whose steps read many lines.
-    const int64_t vectors = std::min(knobs.at("vectors"), 2), width = knobs.at("width");
-    const int64_t passes =
-        knobs.at("band") * (spec.axes.size() > 2 ? (spec.axes[1].extent.typical() + width - 1) / width : 1);
-    const int64_t lines = (vectors * matrix_steps(depth) + passes - 1) / passes;
+    const int64_t vectors = std::min(knobs.at("vectors"), 2);
+    const int64_t across = spec.axes.size() > 2 ? ceil_of(extent_of(spec, 1), knobs.at("width")) : 1;
+    const int64_t lines = ceil_of(vectors * matrix_steps(depth), knobs.at("band") * across);
     return std::make_unique<WeightPrefetcher>(weights, block / knobs.at("vectors") * vectors, block, lines);
 }
 

@@ -1,86 +1,13 @@
+// The hand rules for products.
 #include "schedules/rules.h"
 
-#include "graph/rewrite.h"
+#include "schedules/rule_terms.h"
 
 #include <bit>
 #include <numeric>
-#include <utility>
 
 namespace quench {
 namespace {
-
-constexpr int64_t kib = 1024;
-
-int64_t ceil_of(int64_t a, int64_t b) { return (a + b - 1) / b; }
-int64_t typical(const Dim &extent) { return std::clamp<int64_t>(extent.typical(), 1, max_elements); }
-int64_t extent_of(const KernelSpec &spec, size_t axis) {
-    return axis < spec.axes.size() ? typical(spec.axes[axis].extent) : 1;
-}
-/// The largest tile that an axis can take. A free one has a fallback for extents below its tile.
-int64_t limit_of(const KernelSpec &spec, size_t axis) {
-    return axis < spec.axes.size() ? std::min<int64_t>(spec.axes[axis].extent.upper_bound(), 1 << 20) : 1;
-}
-
-void decide_transposition(const KernelSpec &spec, const Target &target, int element_bytes, KnobSetter &knob) {
-    // Rows a multiple of 1 KiB apart crowd into few sets of the L1 cache, so a tile must touch few of them.
-    const int64_t read_bytes = widest_stride(spec.formula, spec.axes[0].index) * element_bytes;
-    const bool reads_collide = read_bytes % kib == 0;
-    const bool writes_collide = typical(spec.axes[1].stride) * size_of(spec.formula.type()) % kib == 0;
-    // LLVM shuffles 16 x 16 floats over twice as slowly as four tiles of 16 x 4 (Zen 5).
-    int64_t width = element_bytes == 1 ? 16 : target.lanes(), height = element_bytes > 1 ? 4 : writes_collide ? 8 : 16;
-    if (reads_collide && !writes_collide) height = std::exchange(width, element_bytes == 1 ? 8 : 4);
-    const auto fitting = [&](size_t axis) { return int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))); };
-    knob("width", std::min(width, fitting(0)), 1, std::min<int64_t>(limit_of(spec, 0), 16));
-    knob("height", std::min(height, fitting(1)), 1, std::min<int64_t>(limit_of(spec, 1), 16));
-    // The elements of a plane that are visited together. Zen 5 writes planes of floats twice as fast in short runs.
-    // Sapphire Rapids, the CPU with a matrix unit, fetches floats ahead only in long ones.
-    const bool writes_planes = typical(spec.axes[1].stride) * element_bytes > read_bytes;
-    const int64_t run = element_bytes == 1 || reads_collide || writes_collide ? 256 : writes_planes ? 32 : 128;
-    knob("run", !target.has_matrix_unit() ? run : element_bytes > 1 ? 1024 : writes_planes ? 256 : 64, 16, 1024);
-}
-
-void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
-    int narrowest = size_of(spec.formula.type());
-    int64_t work = 0;
-    visit(spec.formula, [&](const Formula &part) {
-        if (part->op == Op::load) narrowest = std::min(narrowest, size_of(part.type()));
-        int64_t steps = 1;
-        for (const Dim &index : part->dims)
-            steps *= is_reduction(part->op) ? std::min<int64_t>(typical(index.atom()->a), 64) : 1;
-        work += steps;
-    });
-    for (const Axis &axis : spec.axes) work = std::min(work, max_elements) * typical(axis.extent);
-
-    knob("tasks", std::min<int64_t>(work / (256 * kib), 8), 1, 64);
-    if (contains(spec.formula, [&](const Formula &part) { return is_transposing_stage(spec, part); })) {
-        decide_transposition(spec, target, narrowest, knob);
-        return;
-    }
-
-    // A few interleaved values, such as a pixel's colours, are unrolled beside vectors along the next axis.
-    const bool can_unroll = spec.axes.size() > 1 && spec.axes[0].extent.constant() && extent_of(spec, 0) <= 8;
-    const bool is_short = extent_of(spec, 0) <= 4 || widest_stride(spec.formula, spec.axes[0].index) > 1;
-    const int axis = knob("vector_axis", can_unroll && is_short && extent_of(spec, 1) >= 8, 0, can_unroll);
-    const Axis &along = spec.axes[axis];
-    // AVX-512 narrows one vector of floats at a time, and LLVM finds its min and max only in single vectors.
-    const bool is_wide_float =
-        target.vector_bytes == 64 && contains(spec.formula, [](const Formula &part) { return is_float(part.type()); });
-    int64_t width = is_wide_float || widest_stride(spec.formula, along.index) > 2 ? target.lanes()
-                                                                                  : target.vector_bytes / narrowest;
-    if (along.extent.constant())
-        width = std::min<int64_t>(width, int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))));
-    else if (extent_of(spec, axis) < width)
-        width = std::min(width,
-                         std::max<int64_t>(target.lanes(), int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))))));
-    // LLVM 21 never finishes two overlapping stores of 64 bytes that are each interleaved with themselves.
-    if (axis == 1 && width == 64 && extent_of(spec, 1) < 128) width = 32;
-    // The steps of one short row wait for each other, so several rows take each step together.
-    const bool has_rows = axis == 0 && spec.axes.size() > 1 && contains(spec.formula, [&](const Formula &part) {
-                              return is_reduction(part->op) && !free_indices(part).contains(along.index.text());
-                          });
-    if (has_rows) knob("rows", 2 * kib / extent_of(spec, 0), 1, 8);
-    knob("vector", width, 1, std::min<int64_t>(limit_of(spec, axis), 256));
-}
 
 struct Tile {
     int64_t vectors = 1, width = 1, height = 1;
@@ -178,7 +105,7 @@ void decide_matrix_tile(const KernelSpec &spec, const ProductSpec &product, Knob
     for (const int64_t v : {2, 3, 5, 1}) {
         if (v > layer.vectors || whole % v != 0) continue;
         for (int64_t h = 1; h <= std::min<int64_t>(layer.height, 2); h++) {
-            for (int64_t w = 1; w <= std::min(layer.width, 2 * matrix_rows / h); w++)
+            for (int64_t w = 1; w <= std::min(layer.width, int64_t{2} * matrix_rows / h); w++)
                 best = cycles({v, w, h}) < cycles(best) ? Tile{v, w, h} : best;
         }
     }
@@ -187,7 +114,7 @@ void decide_matrix_tile(const KernelSpec &spec, const ProductSpec &product, Knob
     // A row that may be shorter is cut evenly at run time, and gets the most that the tiles hold.
     const int64_t room = ceil_of(best.width, matrix_rows) * matrix_rows;
     const int width = knob("width", provably_at_most(best.width, spec.axes[1].extent) ? best.width : room, 1,
-                           std::min<int64_t>(limit_of(spec, 1), 2 * matrix_rows));
+                           std::min<int64_t>(limit_of(spec, 1), int64_t{2} * matrix_rows));
     knob("height", best.height, 1, width > matrix_rows ? 1 : std::min<int64_t>(limit_of(spec, 2), 2));
 }
 
@@ -216,8 +143,6 @@ void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, co
         knob("short_tile", double(ceil_of(width, tile_width) * tile_width) > ShortTiles::row_toll * double(width), 0,
              1);
     knob("height", tile.height, 1, std::min<int64_t>(limit_of(spec, 2), 8));
-    const int64_t steps = typical(product.depth) / product.group;
-    knob("unroll", product.depth.constant() && steps <= 4 ? steps : 1, 1, product.depth.constant() ? 8 : 1);
 }
 
 void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
@@ -255,6 +180,8 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     knob("split_channels", splits_channels, 0, 1);
 
     knob("prefetch", weight_bytes >= 128 * kib, 0, product.depth.constant().has_value());
+    const int64_t steps = depth / product.group;
+    knob("unroll", steps <= 4 ? steps : 1, 1, product.depth.constant() && !uses_matrix ? 8 : 1);
 }
 
 void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {

@@ -28,6 +28,8 @@ private:
 
 /// Decides every knob that the hand schedule of `spec` reads.
 void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &knob);
+/// The same, for a spec without a product.
+void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob);
 
 /// Whether Winograd is expected to beat the direct sum, for a 3x3 layer that could take either.
 bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs);

@@ -9,7 +9,9 @@ bool quench_schedule(quench::Stages &stages, const quench::ScheduleContext &cont
     const Halide::Var in_block("in_block"), in_tile("in_tile");
 
     // A tile is some vectors of channels at a few adjacent pixels. The rules suggest sizes, and --knob overrides them.
-    conv->output.tile(channel, x, in_block, in_tile, context.knob("vectors") * product.lanes, context.knob("width"))
+    const int vectors = context.knob("vectors"), most_sums = context.target.vector_registers - vectors - 1;
+    const int width = std::clamp(most_sums / vectors, 1, context.knob("width"));
+    conv->output.tile(channel, x, in_block, in_tile, vectors * product.lanes, width)
         .vectorize(in_block, product.lanes)
         .unroll(in_block)
         .unroll(in_tile)

@@ -3,6 +3,7 @@
 #include "compiler/kernels/packing.h"
 #include "compiler/kernels/safe_pairs.h"
 #include "generators/winograd.h"
+#include "schedules/rule_terms.h"
 
 namespace quench {
 namespace {
@@ -61,7 +62,7 @@ bool allows_winograd(const Product &product) {
 
 /// Whether the taps along a row are better summed as one run of inputs: fewer instructions are then part empty.
 bool is_worth_joining(int64_t inputs, int64_t taps, bool has_matrix_unit) {
-    const auto tiles = [](int64_t depth) { return (depth + 4 * matrix_rows - 1) / (4 * matrix_rows); };
+    const auto tiles = [](int64_t depth) { return ceil_of(ceil_of(depth, 4), matrix_rows); };
     return taps > 1 && (inputs < 16 || (has_matrix_unit && tiles(taps * inputs) < taps * tiles(inputs)));
 }
 

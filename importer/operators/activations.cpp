@@ -125,10 +125,10 @@ const OperatorFamily family("Activations", {
                                                {"Softsign", lower_softsign},
                                                {"Swish", lower_swish},
                                                {"ThresholdedRelu", lower_thresholded_relu},
-                                               {"BiasGelu", lower_biased<gelu>, {}, "com.microsoft"},
-                                               {"FastGelu", lower_biased<gelu_by_tanh>, {}, "com.microsoft"},
-                                               {"Gelu", lower_gelu, {}, "com.microsoft"},
-                                               {"QuickGelu", lower_swish, {}, "com.microsoft"},
+                                               {"BiasGelu", lower_biased<gelu>, {}, microsoft},
+                                               {"FastGelu", lower_biased<gelu_by_tanh>, {}, microsoft},
+                                               {"Gelu", lower_gelu, {}, microsoft},
+                                               {"QuickGelu", lower_swish, {}, microsoft},
                                            });
 
 } // namespace

@@ -240,8 +240,8 @@ const OperatorFamily family(
         {"RMSNormalization", lower_rms_normalization},
         {"Softmax", lower_softmax},
         {"SimplifiedLayerNormalization", lower_rms_normalization, "ONNX Runtime's name for RMSNormalization", {}, true},
-        {"SkipSimplifiedLayerNormalization", lower_skip_rms_normalization, {}, "com.microsoft"},
-        {"SkipLayerNormalization", lower_skip_layer_normalization, {}, "com.microsoft"},
+        {"SkipSimplifiedLayerNormalization", lower_skip_rms_normalization, {}, microsoft},
+        {"SkipLayerNormalization", lower_skip_layer_normalization, {}, microsoft},
     });
 
 } // namespace

@@ -148,7 +148,7 @@ constexpr std::string_view pool_notes = "Pads must be smaller than the window";
 const OperatorFamily family("Pools", {{"MaxPool", lower_max_pool,
                                        "Pads must be smaller than the window. A dilated window that meets only padding "
                                        "gives the lowest value: -inf for floats"},
-                                      {"NhwcMaxPool", lower_nhwc_max_pool, "As MaxPool", "com.microsoft"},
+                                      {"NhwcMaxPool", lower_nhwc_max_pool, "As MaxPool", microsoft},
                                       {"MaxUnpool", lower_max_unpool,
                                        "Indices count through the output, also where `output_shape` is given"},
                                       {"AveragePool", lower_average_pool,

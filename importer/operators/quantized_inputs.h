@@ -4,8 +4,6 @@
 
 namespace quench {
 
-constexpr std::string_view microsoft = "com.microsoft";
-
 /// In place of the position of an input that the operator lacks.
 constexpr int no_input = std::numeric_limits<int>::max();
 

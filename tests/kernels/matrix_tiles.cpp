@@ -19,7 +19,8 @@ void check_random_layer(uint64_t seed) {
     const std::string text = fmt::format(
         "g (uint8[{}] x) => (y) {{ y = ConvInteger <group = {}, strides = [{}, {}], pads = [{}]> (x, w, z) }}",
         fmt::join(extents, ","), groups, stride, stride, fmt::join(std::vector(4, taps / 2), ","));
-    const ModelFile file(text, {{"w", random.array(Type::s8, {outputs, inputs, taps, taps})}, {"z", scalar(Type::u8, 7)}});
+    const ModelFile file(text,
+                         {{"w", random.array(Type::s8, {outputs, inputs, taps, taps})}, {"z", scalar(Type::u8, 7)}});
     Knobs knobs = {{"matrix", 1}};
     for (const auto &[name, largest] : Knobs{{"vectors", 5}, {"width", 32}, {"height", 2}, {"band", 4}}) {
         if (random.integer(0, 2) == 0) knobs[name] = int(random.integer(1, largest));

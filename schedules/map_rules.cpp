@@ -1,0 +1,75 @@
+// The hand rules for maps.
+#include "graph/rewrite.h"
+#include "schedules/rule_terms.h"
+#include "schedules/rules.h"
+
+#include <bit>
+#include <utility>
+
+namespace quench {
+namespace {
+
+void decide_transposition(const KernelSpec &spec, const Target &target, int element_bytes, KnobSetter &knob) {
+    // Rows a multiple of 1 KiB apart crowd into few sets of the L1 cache, so a tile must touch few of them.
+    const int64_t read_bytes = widest_stride(spec.formula, spec.axes[0].index) * element_bytes;
+    const bool reads_collide = read_bytes % kib == 0;
+    const bool writes_collide = typical(spec.axes[1].stride) * size_of(spec.formula.type()) % kib == 0;
+    // LLVM shuffles 16 x 16 floats over twice as slowly as four tiles of 16 x 4 (Zen 5).
+    int64_t width = element_bytes == 1 ? 16 : target.lanes(), height = element_bytes > 1 ? 4 : writes_collide ? 8 : 16;
+    if (reads_collide && !writes_collide) height = std::exchange(width, element_bytes == 1 ? 8 : 4);
+    const auto fitting = [&](size_t axis) { return int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))); };
+    knob("width", std::min(width, fitting(0)), 1, std::min<int64_t>(limit_of(spec, 0), 16));
+    knob("height", std::min(height, fitting(1)), 1, std::min<int64_t>(limit_of(spec, 1), 16));
+    // The elements of a plane that are visited together. Zen 5 writes planes of floats twice as fast in short runs.
+    // Sapphire Rapids, the CPU with a matrix unit, fetches floats ahead only in long ones.
+    const bool writes_planes = typical(spec.axes[1].stride) * element_bytes > read_bytes;
+    const int64_t run = element_bytes == 1 || reads_collide || writes_collide ? 256 : writes_planes ? 32 : 128;
+    knob("run", !target.has_matrix_unit() ? run : element_bytes > 1 ? 1024 : writes_planes ? 256 : 64, 16, 1024);
+}
+
+} // namespace
+
+void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
+    int narrowest = size_of(spec.formula.type());
+    int64_t work = 0;
+    visit(spec.formula, [&](const Formula &part) {
+        if (part->op == Op::load) narrowest = std::min(narrowest, size_of(part.type()));
+        int64_t steps = 1;
+        for (const Dim &index : part->dims)
+            steps *= is_reduction(part->op) ? std::min<int64_t>(typical(index.atom()->a), 64) : 1;
+        work += steps;
+    });
+    for (const Axis &axis : spec.axes) work = std::min(work, max_elements) * typical(axis.extent);
+
+    knob("tasks", std::min<int64_t>(work / (256 * kib), 8), 1, 64);
+    if (contains(spec.formula, [&](const Formula &part) { return is_transposing_stage(spec, part); })) {
+        decide_transposition(spec, target, narrowest, knob);
+        return;
+    }
+
+    // A few interleaved values, such as a pixel's colours, are unrolled beside vectors along the next axis.
+    const bool can_unroll = spec.axes.size() > 1 && spec.axes[0].extent.constant() && extent_of(spec, 0) <= 8;
+    const bool is_short = extent_of(spec, 0) <= 4 || widest_stride(spec.formula, spec.axes[0].index) > 1;
+    const int axis = knob("vector_axis", can_unroll && is_short && extent_of(spec, 1) >= 8, 0, can_unroll);
+    const Axis &along = spec.axes[axis];
+    // AVX-512 narrows one vector of floats at a time, and LLVM finds its min and max only in single vectors.
+    const bool is_wide_float =
+        target.vector_bytes == 64 && contains(spec.formula, [](const Formula &part) { return is_float(part.type()); });
+    int64_t width = is_wide_float || widest_stride(spec.formula, along.index) > 2 ? target.lanes()
+                                                                                  : target.vector_bytes / narrowest;
+    if (along.extent.constant())
+        width = std::min<int64_t>(width, int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))));
+    else if (extent_of(spec, axis) < width)
+        width = std::min(width,
+                         std::max<int64_t>(target.lanes(), int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))))));
+    // LLVM 21 never finishes two overlapping stores of 64 bytes that are each interleaved with themselves.
+    if (axis == 1 && width == 64 && extent_of(spec, 1) < 128) width = 32;
+    // The steps of one short row wait for each other, so several rows take each step together.
+    const bool has_rows = axis == 0 && spec.axes.size() > 1 && contains(spec.formula, [&](const Formula &part) {
+                              return is_reduction(part->op) && !free_indices(part).contains(along.index.text());
+                          });
+    if (has_rows) knob("rows", 2 * kib / extent_of(spec, 0), 1, 8);
+    knob("vector", width, 1, std::min<int64_t>(limit_of(spec, axis), 256));
+}
+
+} // namespace quench
