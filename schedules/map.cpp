@@ -132,6 +132,12 @@ void schedule_transposes(MapStages &stages, const ScheduleContext &context) {
     }
 }
 
+/// LLVM 21 never finishes some interleavings: of odd widths, and of 64 bytes in two stores that overlap.
+int interleaved_width(const ScheduleContext &context) {
+    const int width = int(std::bit_floor(unsigned(context.knob("vector"))));
+    return context.spec.axes[1].extent.typical() < 128 ? std::min(width, 32) : width;
+}
+
 } // namespace
 
 void hand_schedule(MapStages &stages, const ScheduleContext &context) {
@@ -156,7 +162,7 @@ void hand_schedule(MapStages &stages, const ScheduleContext &context) {
             .never_partition(task);
     };
     std::vector<int> sizes(vector_axis + 1, 1);
-    sizes.back() = context.knob("vector");
+    sizes.back() = vector_axis == 0 ? context.knob("vector") : interleaved_width(context);
     context.tile_where_it_fits(stages.output, sizes, tile);
     for (InnerStage &stage : stages.inner) schedule_inner(stage, stages.output, context);
 }

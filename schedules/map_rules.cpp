@@ -62,8 +62,6 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     else if (extent_of(spec, axis) < width)
         width = std::min(width,
                          std::max<int64_t>(target.lanes(), int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))))));
-    // LLVM 21 never finishes two overlapping stores of 64 bytes that are each interleaved with themselves.
-    if (axis == 1 && width == 64 && extent_of(spec, 1) < 128) width = 32;
     // The steps of one short row wait for each other, so several rows take each step together.
     const bool has_rows = axis == 0 && spec.axes.size() > 1 && contains(spec.formula, [&](const Formula &part) {
                               return is_reduction(part->op) && !free_indices(part).contains(along.index.text());

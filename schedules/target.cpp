@@ -96,7 +96,8 @@ Target parse_target(const std::string &name) {
         if (known == name || (name == "host" && host_can_run(target))) return target;
         names.push_back(known);
     }
-    if (name.empty() || !Halide::Target::validate_target_string(name)) {
+    // No supported CPU has vectors of a length to choose, and Halide fails on a length that is no number.
+    if (name.empty() || name.find("vector_bits") != name.npos || !Halide::Target::validate_target_string(name)) {
         refuse("unknown target '{}': expected {}, or a Halide target", name, fmt::join(names, ", "));
     }
     try {

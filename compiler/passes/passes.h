@@ -18,6 +18,10 @@ void fuse_epilogues(Graph &graph);
 /// Run fuse_epilogues first, or this takes epilogues away from their products.
 void fuse_rows(Graph &graph);
 
+/// Where a function of one byte is quantized, multiplies by the scale's inverse if that gives all 256 results. Run it
+/// before skip_byte_round_trips, which hides the bytes.
+void avoid_divisions(Graph &graph);
+
 /// Where one formula rounds to a byte and widens it again, keeps the value wide.
 void skip_byte_round_trips(Graph &graph);
 

@@ -125,6 +125,23 @@ TEST_CASE("fuse_rows makes one kernel of a normalization, with each reduction on
     CHECK(parts_of(maps[0].formula, Op::sum).size() == 1);
 }
 
+TEST_CASE("avoid_divisions multiplies by an inverse only where no byte can tell") {
+    Array bytes = Array::zeros(Type::u8, {256});
+    for (int i = 0; i < 256; i++) bytes.as<uint8_t>()[i] = uint8_t(i);
+    const auto divides = [](const Array &input, float from, float to) {
+        const auto requantized = [&](Graph &graph, Tensor x) {
+            return each(graph, x, [&](const Formula &q) {
+                return apply(Op::round_small, {clamp(cast(Type::f32, q) * from / to, 0, 255)});
+            });
+        };
+        return !parts_of(after(avoid_divisions, input, requantized).at(0).formula, Op::divide).empty();
+    };
+    CHECK(!divides(bytes, 0.0173F, 0.0291F));
+    // Half of these quotients are near ties, and the inverse takes some the other way.
+    CHECK(divides(bytes, 0.11F, 0.22F));
+    CHECK(divides(Random(1).array(Type::u16, {256}), 0.0173F, 0.0291F));
+}
+
 TEST_CASE("skip_byte_round_trips keeps values wide, unless the bytes wrap") {
     std::vector<float> ties = {NAN, INFINITY, -INFINITY, 1e30F};
     for (int i = -600; i <= 600; i++) ties.push_back(float(i) / 2);

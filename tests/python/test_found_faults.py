@@ -155,3 +155,10 @@ def test_a_branch_needs_its_shapes_only_if_it_is_taken(least: int, tmp_path: Pat
                     compiled.run(None, feed)
             else:
                 np.testing.assert_array_equal(compiled.run(None, feed)[0], exact.run(None, feed)[0], strict=True)
+
+
+def test_interleaving_bytes_in_vectors_of_an_odd_width_compiles(tmp_path: Path) -> None:
+    text = """g (int8[N,2,H,5] x) => (int32[N,1,H,5] y) <int8[1,2,1,1] w = {3, 4}> { y = ConvInteger(x, w) }"""
+    options = "--target=x86-64-amx", "--dim=H=3..21:21", "--knob=vector=26"
+    call(QUENCH, "compile", models.from_text(tmp_path / "net.onnx", text), "-o", tmp_path, *options)
+    assert (tmp_path / "libnet.a").exists()

@@ -28,6 +28,7 @@ TEST_CASE("a Halide target may have only features that the CPU check covers") {
     for (const std::string mixed : {"x86-64-linux-arm_dot_prod", "arm-64-linux-avx2"}) {
         CHECK(refusal_of([&] { parse_target(mixed); }) == doctest::Contains("a feature of another architecture"));
     }
+    CHECK(refusal_of([] { parse_target("vector_bits_x"); }) == doctest::Contains("unknown target"));
     CHECK(parse_target("x86-64-linux-sse41").level == CpuLevel::sse41);
     CHECK(parse_target("x86-64-linux-fma-tune_znver2").level == CpuLevel::avx2);
     CHECK(parse_target("x86-64-linux-avx512_skylake").level == CpuLevel::avx512);
