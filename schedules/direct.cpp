@@ -50,8 +50,11 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
     const Var blocks = has_short_block ? Var("channel" + uneven_blocks) : channel;
     const Var tiles = has_short_tile ? Var("x" + uneven_blocks) : x;
 
-    // A batch of matrices is shared among threads as it is; otherwise bands are, or blocks of channels within one.
-    Var parallel = context.knob("split_channels") != 0 ? blocks : band;
+    // A batch of matrices is shared among threads as it is; otherwise bands are, or blocks of channels within one, or
+    // those of all bands.
+    const int split_channels =
+        has_short_block ? std::min(context.knob("split_channels"), 1) : context.knob("split_channels");
+    Var parallel = split_channels == 1 ? blocks : band;
     for (size_t axis = 3; axis < axes.size(); axis++) {
         if (context.spec.axes[axis].extent.lower_bound() >= 4) parallel = axes[axis];
     }
@@ -77,7 +80,9 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
         if (has_rows) order.emplace_back(banded);
         order.emplace_back(blocks);
         order.emplace_back(band);
-        stage.reorder(order).vectorize(in_store).unroll(in_block).parallel(parallel).never_partition_all();
+        stage.reorder(order);
+        if (split_channels == 2) stage.fuse(blocks, band, band);
+        stage.vectorize(in_store).unroll(in_block).parallel(parallel).never_partition_all();
         if (!uses_matrix) stage.unroll(tile_x);
     };
     const int width = context.knob("width"), height = context.knob("height");

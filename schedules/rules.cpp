@@ -170,14 +170,21 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const int64_t weight_bytes = channels * depth * taps * size_of(spec.operands[ProductSpec::weights].type);
     // A matrix unit gets through its weights so fast that even few of them must be fetched ahead.
     const bool uses_matrix = is_set(knob.decided, "matrix");
+    const bool stages_input = product.is_staged() || is_set(knob.decided, "align_input");
     const bool streams_weights = weight_bytes > (uses_matrix ? 96 : 256) * kib && vectors >= 2 * tile_vectors;
     const int64_t band_bytes = streams_weights ? 384 * kib : taps > 1 || uses_matrix ? 64 * kib : 16 * kib;
     int64_t bands = ceil_of(tiles * tile_bytes, band_bytes);
-    const bool splits_channels = vectors >= 2 * tile_vectors && (streams_weights ? bands < 4 : tiles < 8);
+    // Inputs that another core has written come too slowly for a matrix unit, so unless the weights outweigh them,
+    // each thread keeps its pixels. Bands
+    // that are staged cannot share out their channels too, and are too few for many threads.
+    const bool keeps_pixels = uses_matrix && streams_weights && tiles >= 2 && weight_bytes <= 2 * tiles * tile_bytes;
+    const bool splits_channels =
+        vectors >= 2 * tile_vectors && !keeps_pixels && (streams_weights ? bands < 4 : tiles < 8);
+    if (keeps_pixels && stages_input && tiles >= 16) bands = std::max<int64_t>(bands, 4);
     if (!splits_channels) bands = 2 * ceil_of(bands, 2);
     const bool is_free = !spec.axes[has_rows ? 2 : 1].extent.constant();
     knob("band", is_free && splits_channels ? ceil_of(band_bytes, tile_bytes) : ceil_of(tiles, bands), 1, 1 << 20);
-    knob("split_channels", splits_channels, 0, 1);
+    knob("split_channels", keeps_pixels && !stages_input ? 2 : splits_channels, 0, stages_input ? 1 : 2);
 
     knob("prefetch", weight_bytes >= 128 * kib, 0, product.depth.constant().has_value());
     const int64_t steps = depth / product.group;

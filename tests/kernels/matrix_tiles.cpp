@@ -22,10 +22,11 @@ void check_random_layer(uint64_t seed) {
     const ModelFile file(text,
                          {{"w", random.array(Type::s8, {outputs, inputs, taps, taps})}, {"z", scalar(Type::u8, 7)}});
     Knobs knobs = {{"matrix", 1}};
-    for (const auto &[name, largest] : Knobs{{"vectors", 5}, {"width", 32}, {"height", 2}, {"band", 4}}) {
+    for (const auto &[name, largest] :
+         Knobs{{"vectors", 5}, {"width", 32}, {"height", 2}, {"band", 4}, {"split_channels", 2}}) {
         if (random.integer(0, 2) == 0) knobs[name] = int(random.integer(1, largest));
     }
-    for (const char *name : {"prefetch", "split_channels", "align_input"}) knobs[name] = int(random.integer(0, 1));
+    for (const char *name : {"prefetch", "align_input"}) knobs[name] = int(random.integer(0, 1));
     INFO("seed ", seed, ": ", text, " to ", outputs, " with ", text_of(KernelChoice{.knobs = knobs}));
 
     const Target target = parse_target("x86-64-amx");

@@ -34,7 +34,7 @@ KNOBS = {
     "run": 100,
     "short_block": 1,
     "short_tile": 1,
-    "split_channels": 1,
+    "split_channels": 2,
     "store_vectors": 4,
     "strip": 5,
     "tasks": 9,
