@@ -4,6 +4,7 @@ The libraries take turns. A time is the best of several rounds' medians, in mill
 """
 
 import argparse
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -44,9 +45,14 @@ def main() -> None:
     print("|---" * 5 + "|")
     for case in options.cases:
         model, feed = case / "model.onnx", compare.feed_of(case)
-        if has_free_batch(model, feed):
+        if not has_free_batch(model, feed):
+            continue
+        try:
             fixed, *others = time_case(model, feed, options)
-            print(f"| {case.name} | {fixed:.4g} |", *(f"{ms:.4g} ({ms / fixed:.2f}) |" for ms in others), flush=True)
+        except quench.CompileError as refusal:  # some graphs hold only for a batch of one
+            print(f"{case.name}: {' '.join(str(refusal).split())[:120]}", file=sys.stderr)
+            continue
+        print(f"| {case.name} | {fixed:.4g} |", *(f"{ms:.4g} ({ms / fixed:.2f}) |" for ms in others), flush=True)
 
 
 if __name__ == "__main__":

@@ -126,8 +126,11 @@ std::unique_ptr<IRMutator> weight_prefetcher(const KernelSpec &spec, const Knobs
 
     // Each pair of vectors has a loop of its own, whose steps read many lines.
     const int64_t vectors = std::min(knobs.at("vectors"), 2);
-    const int64_t across = spec.axes.size() > 2 ? ceil_of(extent_of(spec, 1), knobs.at("width")) : 1;
-    const int64_t lines = ceil_of(vectors * matrix_steps(depth), knobs.at("band") * across);
+    const int64_t across = ceil_of(extent_of(spec, 1), knobs.at("width")), band = knobs.at("band");
+    const int64_t passes = spec.axes.size() > 2
+                               ? across * std::min(band, ceil_of(extent_of(spec, 2), knobs.at("height")))
+                               : std::min(band, across);
+    const int64_t lines = ceil_of(vectors * matrix_steps(depth), passes);
     return std::make_unique<WeightPrefetcher>(weights, block / knobs.at("vectors") * vectors, block, lines);
 }
 

@@ -175,8 +175,7 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const int64_t band_bytes = streams_weights ? 384 * kib : taps > 1 || uses_matrix ? 64 * kib : 16 * kib;
     int64_t bands = ceil_of(tiles * tile_bytes, band_bytes);
     // Inputs that another core has written come too slowly for a matrix unit, so unless the weights outweigh them,
-    // each thread keeps its pixels. Bands
-    // that are staged cannot share out their channels too, and are too few for many threads.
+    // each thread keeps its pixels. A staged band cannot be shared out by channels too, so there must be more of them.
     const bool keeps_pixels = uses_matrix && streams_weights && tiles >= 2 && weight_bytes <= 2 * tiles * tile_bytes;
     const bool splits_channels =
         vectors >= 2 * tile_vectors && !keeps_pixels && (streams_weights ? bands < 4 : tiles < 8);
