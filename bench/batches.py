@@ -24,7 +24,7 @@ def has_free_batch(model: Path, feed: peers.Feed) -> bool:
 def time_case(model: Path, one: peers.Feed, options: argparse.Namespace) -> list[float]:
     many = {name: np.concatenate([value] * options.batch) for name, value in one.items()}
     free = quench.compile(model, options=["--target", options.target], threads=1)
-    runners = [
+    runners: list[tuple[peers.Runner, int]] = [
         (compare.quench_runner(model, one, 1, options.target), 1),
         (partial(free.run, None, one), 1),
         (compare.quench_runner(model, many, 1, options.target), options.batch),

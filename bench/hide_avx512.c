@@ -26,7 +26,7 @@ static void answer_cpuid(int number, siginfo_t *fault, void *context) {
     if (leaf == 7 && subleaf == 0) {
         ebx &= ~(bit_AVX512F | bit_AVX512DQ | bit_AVX512IFMA | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL);
         ecx &= ~(bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | bit_AVX512BITALG | bit_AVX512VPOPCNTDQ | bit_GFNI);
-        edx &= ~(bit_AVX512FP16 | bit_AMX_BF16 | bit_AMX_TILE | bit_AMX_INT8);
+        edx &= ~(0xfU << 22); /* AVX-512 FP16 and the three of AMX, which GCC and Clang name differently */
     }
     if (leaf == 7 && subleaf == 1) eax &= ~(bit_AVXVNNI | bit_AVX512BF16);
     registers[REG_RAX] = eax;

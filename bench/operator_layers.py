@@ -42,7 +42,7 @@ def quantized_layers(rng: np.random.Generator, channels: int, size: int) -> Iter
             [*fed(*image), *weights(channels, channels // group, taps, taps), *out],
             window,
         )
-    for name, inputs, outputs, taps, window in (
+    shaped: list[tuple[str, int, int, tuple[int, ...], dict[str, object]]] = [
         ("stem", 3, channels, (3, 3), {"strides": [2, 2]}),
         ("head", channels, 2, (3, 3), {}),
         ("dilated", channels, channels, (3, 3), {"dilations": [2, 2]}),
@@ -52,11 +52,12 @@ def quantized_layers(rng: np.random.Generator, channels: int, size: int) -> Iter
         ("depthwise_dilated", 1, channels, (3, 3), {"dilations": [2, 2], "group": channels}),
         ("depthwise_1d", 1, channels, (9,), {"group": channels}),
         ("3d", channels // 4, channels, (3, 3, 3), {}),
-    ):
-        pixels = {1: (size * size,), 2: (size, size), 3: (6, size // 2, size // 2)}[len(taps)]
+    ]
+    for name, inputs, outputs, kernel, window in shaped:
+        pixels = {1: (size * size,), 2: (size, size), 3: (6, size // 2, size // 2)}[len(kernel)]
         x = fed(1, channels if "group" in window else inputs, *pixels)
-        padded = {**window, "pads": [count // 2 for count in taps] * 2}
-        yield f"conv_{name}", "QLinearConv", [*x, *weights(outputs, inputs, *taps), *out], padded
+        padded = {**window, "pads": [count // 2 for count in kernel] * 2}
+        yield f"conv_{name}", "QLinearConv", [*x, *weights(outputs, inputs, *kernel), *out], padded
     unsigned: list[Operand] = [rng.integers(64, 128, (channels, channels, 3, 3), U8), F32(0.004), U8(96)]
     yield "conv_unsigned", "QLinearConv", [*fed(*image), *unsigned, *out], {}
     yield "conv_integer", "ConvInteger", [fed(*image)[0], unsigned[0], U8(3), unsigned[2]], {}

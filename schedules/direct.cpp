@@ -93,7 +93,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
         schedule_matrix_tiles(stages.sums, pixels, int(matrix_steps(product.depth.typical())));
     } else {
         context.tile_where_it_fits(stages.output, {1, width, height},
-                                   [&](Halide::Stage stage, const auto &sizes) { tile(stage, sizes[1], sizes[2]); });
+                                   [&](const Halide::Stage &stage, const auto &sizes) { tile(stage, sizes[1], sizes[2]); });
         if (has_short_tile) stages.sums.bound_storage(x, width);
         if (has_short_block) stages.sums.bound_storage(channel, block);
         schedule_register_tile(stages.sums, pixels, product, has_short_block);

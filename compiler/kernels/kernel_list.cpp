@@ -149,7 +149,8 @@ void KernelList::finish(Draft draft, const Node &node, const Storage &output, co
     call.origins = node.origins;
     call.bytes_moved = call.bytes_moved + call.elements * size_of(node.type);
 
-    // Autoschedulers put estimates in the place of parameters, and would take a clamp that is not strict for a constant.
+    // Autoschedulers put estimates in the place of parameters, and would take a clamp that is not strict for a
+    // constant.
     if (choice_for(signature).is_automatic()) draft.spec.is_finite = false;
     Kernel kernel{nullptr, choice_for(signature), signature, text_of(draft.spec), draft.spec.symbols};
     if (kernel.choice.reads_knobs()) decide_schedule(draft.spec, target_, knob);

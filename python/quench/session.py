@@ -89,7 +89,7 @@ def _large_output(shape: Extents, dtype: np.dtype[Any], size: int, spare: deque[
     # Every view of the output keeps the lease alive, so the memory comes back only once nothing can see it.
     lease = (ctypes.c_char * memory.size).from_buffer(memory.data)
     weakref.finalize(lease, spare.append, memory).atexit = False
-    return np.ndarray(shape, dtype, lease, -_address_of(memory) % _CACHE_LINE)
+    return np.ndarray(shape, dtype, memoryview(lease), -_address_of(memory) % _CACHE_LINE)
 
 
 def _text(name: bytes) -> str:

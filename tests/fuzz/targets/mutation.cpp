@@ -8,6 +8,7 @@
 
 #include <onnx/defs/schema.h>
 
+#include <cmath>
 #include <random>
 
 namespace quench::fuzzing {
@@ -57,7 +58,7 @@ auto &dims_of(onnx::ValueInfoProto &value) {
 void refill(TensorProto &tensor) {
     double count = 1;
     for (const int64_t extent : tensor.dims()) count *= double(extent);
-    if (!(count >= 0 && count <= largest_constant)) return;
+    if (std::isnan(count) || count < 0 || count > largest_constant) return;
     try {
         const ElementType element = element_type_of(tensor.data_type());
         const int bits = element.narrow_bits ? element.narrow_bits : 8 * size_of(element.type);
@@ -229,7 +230,7 @@ private:
         node.clear_output();
         node.add_output(name);
         if (node.op_type().empty()) set_operator(node);
-        *graph_->add_node() = node;
+        *graph_->add_node() = std::move(node);
     }
 
     onnx::TensorShapeProto::Dimension dimension() {
