@@ -14,8 +14,8 @@ struct MapStages {
 struct DirectStages {
     Halide::Func output;
     Halide::Func factors; ///< the input, padded and converted: (channel, pixels...)
-    Halide::Func sums;    ///< with the output's arguments; a second update has the extra steps, if there are any
-    Halide::RDom taps;    ///< (place in the group, depth / group, a tap for each pixel axis that has several...)
+    Halide::Func sums;    ///< with the output's arguments; a second update has the single steps, if chains come first
+    Halide::RDom taps;    ///< of the first: (place in the group, step, a tap for each pixel axis that has several...)
 
     Halide::RDom row; ///< with a row pitch, the update of `factors` that copies a row
 };

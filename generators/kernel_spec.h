@@ -26,6 +26,15 @@ struct PixelAxis {
     Dim weights_stride = 0; ///< of a batch of matrices
 };
 
+/// Steps of a direct sum that may each start at any input. Each block of `vectors` vectors has a list of them for each
+/// tap: `chains` twos, whose products are added in 16 bits, and then `singles`.
+struct StepLists {
+    int vectors = 1;
+    int64_t chains = 0, singles = 0;
+
+    int64_t steps() const { return 2 * chains + singles; }
+};
+
 /// Weights are packed for one multiply-add instruction: `lanes` output channels, each with `group` adjacent weights.
 /// The arrays below are written outermost axis first, and padded with zeros.
 struct ProductSpec {
@@ -56,11 +65,13 @@ struct ProductSpec {
     /// If not 0, the input has this few channels and dense rows, and the taps along a row are part of `depth`.
     int64_t row_pitch = 0;
 
-    /// Of direct: no two adjacent products can pass the range of int16. To make it so, some weights may have moved to
-    /// extra steps, [channel / lanes, extra_steps, lanes, group], which follow the others. The bias is then followed
-    /// by the step in depth that each of them reads, [channel / lanes, extra_steps].
+    /// Of direct: no two adjacent products, nor the four of a chain, can pass the range of int16.
     bool has_safe_pairs = false;
-    int64_t extra_steps = 0;
+    /// If it takes lists to make it so, the weights have their steps in place of depth / group, and the bias is
+    /// followed by the first input of each: [block, taps of each axis, steps].
+    std::optional<StepLists> lists;
+    /// Of direct: the groups of weights that a channel has for each tap.
+    Dim steps() const { return lists ? Dim(lists->steps()) : floor_div(depth, group); }
 
     int rows = 1;
     /// Of depthwise: how many groups of input rows cover the taps of `rows` output rows.

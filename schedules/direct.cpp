@@ -92,8 +92,9 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
         for (size_t i = 0; i < pixels.size(); i++) stages.sums.bound_storage(pixels[i], i == 0 ? width : height);
         schedule_matrix_tiles(stages.sums, pixels, int(matrix_steps(product.depth.typical())));
     } else {
-        context.tile_where_it_fits(stages.output, {1, width, height},
-                                   [&](const Halide::Stage &stage, const auto &sizes) { tile(stage, sizes[1], sizes[2]); });
+        context.tile_where_it_fits(
+            stages.output, {1, width, height},
+            [&](const Halide::Stage &stage, const auto &sizes) { tile(stage, sizes[1], sizes[2]); });
         if (has_short_tile) stages.sums.bound_storage(x, width);
         if (has_short_block) stages.sums.bound_storage(channel, block);
         schedule_register_tile(stages.sums, pixels, product, has_short_block);

@@ -36,8 +36,7 @@ void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &p
     for (int i = 0; i < sums.num_update_definitions(); i++) {
         const std::vector<Halide::RVar> taps = sums.rvars(i);
         std::vector<Halide::VarOrRVar> order = {taps[0], lane, channel};
-        // In extra steps each vector reads other inputs, so it is the weights that stay in a register.
-        order.insert(i == 0 ? order.end() : order.end() - 1, pixels.begin(), pixels.end());
+        order.insert(order.end(), pixels.begin(), pixels.end());
         order.insert(order.end(), taps.begin() + 1, taps.end());
         Halide::Stage update = sums.update(i);
         update.split(channel, channel, lane, product.lanes, tail).reorder(order).vectorize(lane).unroll(channel);

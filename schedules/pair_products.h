@@ -2,21 +2,29 @@
 #pragma once
 #include <Halide.h>
 
+#include <algorithm>
+
 namespace quench {
 
-/// Sums each quad of byte products as two saturating pairs, which is how x86 without VNNI multiplies bytes.
+/// Sums each quad of byte products as two saturating pairs, which is how x86 without VNNI multiplies bytes. The pairs
+/// of a chain are added before they are widened.
 class SumInPairs : public Halide::Internal::IRMutator {
     using IRMutator::visit;
+    using Call = Halide::Internal::Call;
+    using VectorReduce = Halide::Internal::VectorReduce;
 
-    Halide::Expr visit(const Halide::Internal::VectorReduce *op) override {
-        using Halide::Internal::Call;
-        using Halide::Internal::VectorReduce;
-        const auto *widened = op->value.as<Halide::Internal::Cast>();
-        const Call *products = widened ? Call::as_intrinsic(widened->value, {Call::widening_mul}) : nullptr;
+    Halide::Expr visit(const VectorReduce *op) override {
         const int lanes = op->type.lanes();
-        if (!products || op->op != VectorReduce::Add || products->type != Halide::Int(16, 4 * lanes))
+        std::vector<Halide::Expr> terms;
+        if (const auto *widened = op->value.as<Halide::Internal::Cast>()) terms = {widened->value};
+        if (const Call *chain = Call::as_intrinsic(op->value, {Call::widening_add})) terms = chain->args;
+        const auto is_byte_product = [&](const Halide::Expr &term) {
+            return Call::as_intrinsic(term, {Call::widening_mul}) && term.type() == Halide::Int(16, 4 * lanes);
+        };
+        if (op->op != VectorReduce::Add || terms.empty() || !std::ranges::all_of(terms, is_byte_product))
             return IRMutator::visit(op);
-        const Halide::Expr pairs = VectorReduce::make(VectorReduce::SaturatingAdd, products, 2 * lanes);
+        for (Halide::Expr &term : terms) term = VectorReduce::make(VectorReduce::SaturatingAdd, term, 2 * lanes);
+        const Halide::Expr pairs = terms.size() == 1 ? terms[0] : terms[0] + terms[1];
         return VectorReduce::make(VectorReduce::Add, Halide::cast(Halide::Int(32, 2 * lanes), pairs), lanes);
     }
 };

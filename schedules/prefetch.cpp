@@ -121,7 +121,7 @@ std::unique_ptr<IRMutator> weight_prefetcher(const KernelSpec &spec, const Knobs
     if (product.algorithm == ProductSpec::Algorithm::winograd) {
         return std::make_unique<WeightPrefetcher>(weights, channels * depth, spec.axes[0].extent.typical() * depth);
     }
-    const int64_t block = channels * depth * product.taps();
+    const int64_t block = channels * product.steps().typical() * product.group * product.taps();
     if (!is_set(knobs, "matrix")) return std::make_unique<WeightPrefetcher>(weights, block, block);
 
     // Each pair of vectors has a loop of its own, whose steps read many lines.

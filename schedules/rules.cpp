@@ -62,9 +62,9 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
 }
 
 /// The registers that a step needs beside its sums and weights: a broadcast input, a product unless the instruction
-/// adds it at once, and the ones that widen pairs.
+/// adds it at once, the ones that widen pairs, and the second weights of a chain.
 int spare_registers(const ProductSpec &product, const Target &target) {
-    if (product.has_safe_pairs) return 3;
+    if (product.has_safe_pairs) return product.lists && product.lists->chains > 0 ? 3 + product.lists->vectors : 3;
     const bool is_fused = product.factor_type != Type::s16 || target.multiply == Multiply::mixed_bytes ||
                           target.architecture == Architecture::arm64;
     return is_fused ? 1 : 2;
@@ -128,7 +128,8 @@ void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, co
         [&](const Tile &each) {
             // A free extent below its tile falls back to single pixels, which must be rare and still fill the pipeline.
             const bool risks_fallback = each.width > 7 && !provably_at_most(each.width, spec.axes[1].extent);
-            return whole % each.vectors == 0 && !risks_fallback;
+            const bool shares_inputs = !product.lists || each.vectors == product.lists->vectors;
+            return whole % each.vectors == 0 && shares_inputs && !risks_fallback;
         },
         short_tiles);
     // A short sum is unrolled, and gains 10% (Zen 5) if half the tile leaves registers for all its weights.
@@ -186,7 +187,7 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     knob("split_channels", keeps_pixels && !stages_input ? 2 : splits_channels, 0, stages_input ? 1 : 2);
 
     knob("prefetch", weight_bytes >= 128 * kib, 0, product.depth.constant().has_value());
-    const int64_t steps = depth / product.group;
+    const int64_t steps = typical(product.steps());
     knob("unroll", steps <= 4 ? steps : 1, 1, product.depth.constant() && !uses_matrix ? 8 : 1);
 }
 

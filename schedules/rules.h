@@ -19,6 +19,8 @@ public:
         return decided[name] = int(std::clamp(value, low, std::max(low, high)));
     }
 
+    bool is_wanted(const std::string &name) const { return wanted_.contains(name); }
+
     Knobs decided;
     std::map<std::string, KnobRange> ranges;
 

@@ -92,25 +92,35 @@ void plan_matrix(ProductPlan &plan, int64_t pixels, bool may_align, KnobSetter &
     spec.depth = round_up(spec.depth, aligns ? line : matrix_steps(depth) * spec.group);
 }
 
-/// The same plan with bytes in place of words, if few enough of the weights must move for that to be exact.
-std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product, ProductPlan plan, KnobSetter &knob) {
+/// The same plan with bytes in place of words, if that can be made exact and is then faster. `may_list` is whether
+/// enough pixels share the weights to pay for longer ones.
+std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product, ProductPlan plan, bool may_list,
+                                           KnobSetter &knob) {
     ProductSpec &spec = plan.spec;
+    // Bytes are about a quarter faster than words.
+    const double most_cost = double(spec.depth.typical()) / 4 * (1 + knob("extra_percent", 25, 0, 100) / 100.0);
     spec.factor_type = Type::u8;
     spec.group = 4;
     spec.depth = round_up(spec.depth, spec.group);
-    // Bytes are about a quarter faster than words, and an extra step is slower than the others.
-    const bool can_move = spec.taps() == 1 && spec.row_pitch == 0 && product.groups == 1;
-    const int64_t most_extra =
-        can_move ? spec.depth.typical() / spec.group * knob("extra_percent", 15, 0, 100) / 100 : 0;
-    const Tensor packed = pack_weights(graph, product, plan, Type::s8);
-    std::optional<SafePairs> safe = make_pairs_safe(packed.value(), most_extra);
-    packed->value.reset();
-    if (!safe) return {};
     spec.has_safe_pairs = true;
-    spec.extra_steps = safe->extra_steps;
+    plan.weights = pack_weights(graph, product, plan, Type::s8);
+    plan.bias = pack_bias(graph, product, plan);
+    const bool is_safe = are_pairs_safe(plan.weights.value());
+
+    // A tile shares one list, and with a single vector it would wait for its inputs.
+    const int64_t vectors = (spec.group_channels != 0 ? spec.group_channels : plan.channels.typical()) / spec.lanes;
+    const int block = vectors % 2 == 0 ? 2 : 3;
+    std::optional<SafeSteps> safe;
+    if (may_list && vectors % block == 0 && spec.depth != 0)
+        safe = list_safe_steps(plan.weights.value(), block, knob("chains", 1, 0, 1) != 0);
+    const bool lists_pay = safe && cost_of(safe->lists) < (is_safe ? 0.95 * double(spec.steps().typical()) : most_cost);
+    if (is_safe && !lists_pay) return plan;
+    plan.weights->value.reset();
+    if (!lists_pay) return {};
+    spec.lists = safe->lists;
     plan.weights = graph.constant(std::move(safe->weights));
-    const Tensor steps = graph.constant(Array::of(Type::s32, {int64_t(safe->steps.size())}, safe->steps));
-    plan.bias = graph.concat({pack_bias(graph, product, plan), steps}, 0);
+    const Tensor starts = graph.constant(Array::of(Type::s32, {std::ssize(safe->starts)}, safe->starts));
+    plan.bias = graph.concat({plan.bias, starts}, 0);
     return plan;
 }
 
@@ -179,9 +189,11 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
     }
 
     const bool has_pair_multiply = target.level >= CpuLevel::sse41 && target.level <= CpuLevel::avx2;
+    const bool asks_for_words = knob.is_wanted("wide_weights");
     if (has_pair_multiply && spec.algorithm == Algorithm::direct && spec.factor_type == Type::s16 &&
-        product.batch_axes == 0 && product.weights.is_constant() && knob("bytes", 1, 0, 1) != 0) {
-        if (std::optional<ProductPlan> bytes = plan_safe_pairs(graph, product, plan, knob)) return *bytes;
+        product.batch_axes == 0 && product.weights.is_constant() && knob("bytes", !asks_for_words, 0, 1) != 0) {
+        const bool may_list = !optimize_size && element_count(extents).typical() >= 4;
+        if (std::optional<ProductPlan> bytes = plan_safe_pairs(graph, product, plan, may_list, knob)) return *bytes;
     }
 
     // Widening weights as they are loaded costs less than fetching twice the bytes, if few pixels share them.

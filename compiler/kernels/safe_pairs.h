@@ -1,22 +1,29 @@
-// The proof that lets x86 without VNNI multiply bytes, and a way to make more weights pass it.
+// The proof that lets x86 without VNNI multiply bytes, and ways to make more weights pass it.
 //
-// pmaddubsw adds two products of uint8 x int8 in 16 bits, with saturation. That is exact if the two weights, where
-// they have one sign, sum to at most 128 in size. A pair that does not is split: its second weight moves to an extra
-// step over the same inputs. Each vector of channels has its own list of those.
+// A step multiplies four adjacent inputs. pmaddubsw adds each two products of uint8 x int8 in 16 bits, with saturation.
+// That is exact if the positive weights of the two, and the negative ones, sum to at most 128 in size.
+//
+// Steps may start at any input, so a pair that fails costs only one place: its two weights go to different pairs. And
+// where the weights of two steps pass the proof together, they form a chain, which is widened to 32 bits once.
 #pragma once
+#include "generators/kernel_spec.h"
 #include "graph/array.h"
-
-#include <optional>
 
 namespace quench {
 
-struct SafePairs {
-    Array weights;           ///< flat: as they were but for the moved weights, and then the extra steps of each vector
-    int64_t extra_steps = 0; ///< for each vector; unused ones have zero weights
-    std::vector<int32_t> steps; ///< [vector, extra step]: the step whose inputs it reads
+/// `packed` is int8 [vectors, taps..., steps, lanes, 4], here and below.
+bool are_pairs_safe(const Array &packed);
+
+struct SafeSteps {
+    StepLists lists;
+    Array weights;               ///< flat, in the order of the lists; unused steps have zero weights
+    std::vector<int32_t> starts; ///< [block, tap, step]: the first input that it reads
 };
 
-/// `packed` is int8 [vectors, steps..., lanes, 4]. Empty if some vector would need more than `most_extra_steps`.
-std::optional<SafePairs> make_pairs_safe(const Array &packed, int64_t most_extra_steps);
+/// `block_vectors` must divide the vectors, and hold at most 24 channels.
+SafeSteps list_safe_steps(const Array &packed, int block_vectors, bool may_chain);
+
+/// In steps of bytes that have no chain.
+double cost_of(const StepLists &lists);
 
 } // namespace quench

@@ -29,17 +29,22 @@ Array extreme_weights(int64_t positive, int64_t negative) {
     return Array::of(Type::s8, {outputs, inputs, 3, 3}, weights);
 }
 
+/// What `add_convolution` is to give.
 Array direct_sums(const Array &input, const Array &weights) {
-    std::vector<int64_t> sums(outputs * side * side);
+    const int64_t channels = weights.shape[0], depth = weights.shape[1], taps = weights.shape[2], size = input.shape[2];
+    const int64_t group_outputs = channels * depth / input.shape[1], length = depth * taps * taps;
+    std::vector<int64_t> sums(channels * size * size);
     for (int64_t i = 0; i < std::ssize(sums); i++) {
-        for (int64_t term = 0; term < terms; term++) {
-            const int64_t y = i / side % side + term / 3 % 3 - 1, x = i % side + term % 3 - 1;
-            if (std::min(x, y) < 0 || std::max(x, y) >= side) continue;
-            sums[i] += int64_t(input.as<uint8_t>()[(term / 9 * side + y) * side + x]) *
-                       weights.as<int8_t>()[i / (side * side) * terms + term];
+        const int64_t channel = i / (size * size);
+        for (int64_t term = 0; term < length; term++) {
+            const int64_t y = i / size % size + term / taps % taps - taps / 2, x = i % size + term % taps - taps / 2;
+            if (std::min(x, y) < 0 || std::max(x, y) >= size) continue;
+            const int64_t plane = channel / group_outputs * depth + term / (taps * taps);
+            sums[i] += int64_t(input.as<uint8_t>()[(plane * size + y) * size + x]) *
+                       weights.as<int8_t>()[channel * length + term];
         }
     }
-    return Array::of(Type::s32, {1, outputs, side, side}, sums);
+    return Array::of(Type::s32, {1, channels, size, size}, sums);
 }
 
 const ScheduleOptions wanting_winograd = {.all = {.knobs = {{"winograd", 1}}}};
@@ -79,25 +84,82 @@ TEST_CASE("Winograd is declined one step beyond its proof, on either side") {
     }
 }
 
-TEST_CASE("pairs of byte products are exact on either side of the boundary of their proof") {
-    const Target target = parse_target("x86-64-avx2");
-    if (!host_can_run(target)) return;
-    const std::vector<std::array<int, 3>> pairs_and_extra_steps = {{64, 64, 0},   {127, 1, 0},    {-64, -64, 0},
-                                                                   {-128, 0, 0},  {-128, 127, 0}, {64, 65, 1},
-                                                                   {-128, -1, 1}, {127, 127, 1}};
-    for (const auto [first, second, extra_steps] : pairs_and_extra_steps) {
+/// Checks the sums on AVX2, also for the inputs that come nearest to saturating, and tells how they were planned.
+ProductSpec check_byte_products(const Array &weights, int64_t groups, Random &random) {
+    Graph graph;
+    add_convolution(graph, weights, groups, side, std::identity());
+    const CompiledGraph compiled(graph, parse_target("x86-64-avx2"),
+                                 {.all = {.knobs = {{"winograd", 0}, {"extra_percent", 100}}}});
+    const std::vector<int64_t> shape = {1, groups * weights.shape[1], side, side};
+    for (const Array &input : {random.array(Type::u8, shape, 255, 255), random.array(Type::u8, shape)})
+        CHECK(difference(compiled.run({input})[0], direct_sums(input, weights)) == "");
+    return product_kernel(compiled.program()).spec->product.value();
+}
+
+/// A 1x1 layer of 16 steps and 16 outputs, whose weights repeat `pair`.
+std::vector<int> repeated_pairs(const std::array<int, 2> &pair) {
+    std::vector<int> weights(size_t{16} * 64);
+    for (size_t i = 0; i < weights.size(); i++) weights[i] = pair[i % 2];
+    return weights;
+}
+
+TEST_CASE("a pair of byte products is cut one step beyond its proof") {
+    if (!host_can_run(parse_target("x86-64-avx2"))) return;
+    Random random(1);
+    const std::vector<std::array<int, 3>> pairs_and_steps = {{64, 64, 16},   {127, 1, 16},    {-64, -64, 16},
+                                                             {-128, 0, 16},  {-128, 127, 16}, {64, 65, 17},
+                                                             {-128, -1, 17}, {127, 127, 17}};
+    for (const auto [first, second, steps] : pairs_and_steps) {
         INFO(first, " and ", second);
-        std::vector<int> weights(64);
+        std::vector<int> weights = repeated_pairs({64, 64});
         weights[10] = first, weights[11] = second;
-        Graph graph;
-        add_convolution(graph, Array::of(Type::s8, {1, 64, 1, 1}, weights), 1, 1, std::identity());
-        const CompiledGraph compiled(graph, target);
-        const ProductSpec &product = product_kernel(compiled.program()).spec->product.value();
+        const ProductSpec product = check_byte_products(Array::of(Type::s8, {16, 64, 1, 1}, weights), 1, random);
         CHECK(product.has_safe_pairs);
-        CHECK(product.extra_steps == extra_steps);
-        const Array white = Random(1).array(Type::u8, {1, 64, 1, 1}, 255, 255);
-        CHECK(compiled.run({white})[0].to<int>()[0] == 255 * (first + second));
+        CHECK(product.steps() == steps);
     }
+}
+
+TEST_CASE("steps form chains up to the boundary of their proof") {
+    if (!host_can_run(parse_target("x86-64-avx2"))) return;
+    Random random(1);
+    const std::vector<std::array<int, 3>> pairs_and_chains = {{32, 32, 8}, {-32, -32, 8}, {64, -64, 8},
+                                                              {32, 33, 0}, {-33, -32, 0}, {65, -64, 0}};
+    for (const auto [first, second, chains] : pairs_and_chains) {
+        INFO(first, " and ", second);
+        const Array weights = Array::of(Type::s8, {16, 64, 1, 1}, repeated_pairs({first, second}));
+        const ProductSpec product = check_byte_products(weights, 1, random);
+        CHECK(product.has_safe_pairs);
+        CHECK(product.lists.value_or(StepLists{}).chains == chains);
+    }
+}
+
+TEST_CASE("a schedule that chooses the width of weights gets words") {
+    Graph graph;
+    add_convolution(graph, Array::of(Type::s8, {16, 64, 1, 1}, repeated_pairs({1, 1})), 1, side, std::identity());
+    const Program program =
+        select_kernels(graph, parse_target("x86-64-avx2"), {.all = {.knobs = {{"wide_weights", 1}}}});
+    CHECK(product_kernel(program).spec->product.value().factor_type == Type::s16);
+}
+
+TEST_CASE("lists of steps are exact for random layers") {
+    if (!host_can_run(parse_target("x86-64-avx2"))) return;
+    int with_both_kinds = 0;
+    for (uint64_t seed = 0; seed < 16; seed++) {
+        INFO("seed ", seed);
+        Random random(seed);
+        const int64_t groups = random.integer(1, 2), taps = 2 * random.integer(0, 1) + 1;
+        const int64_t channels = groups * 8 * random.integer(2, 4), usual = random.integer(30, 55);
+        Array weights = random.array(Type::s8, {channels, random.integer(1, 90), taps, taps}, -usual, usual);
+        for (int8_t &weight : weights.as<int8_t>()) {
+            if (random.integer(0, 40) == 0)
+                weight = int8_t(random.integer(-128, 127));
+            else if (random.integer(0, 2) != 0)
+                weight /= 3;
+        }
+        const StepLists lists = check_byte_products(weights, groups, random).lists.value_or(StepLists{});
+        with_both_kinds += int(lists.chains > 0 && lists.singles > 0);
+    }
+    CHECK(with_both_kinds >= 4);
 }
 
 } // namespace

@@ -27,6 +27,7 @@ KNOBS = {
     "align_input": 1,
     "band": 9,
     "bytes": 1,
+    "chains": 1,
     "extra_percent": 100,
     "height": 4,
     "prefetch": 1,
