@@ -1,4 +1,5 @@
 // Layers on the matrix unit. Any x86 machine checks that LLVM finds registers for their tiles.
+#include "compiler/system/temporary_folder.h"
 #include "tests/support/model.h"
 
 namespace quench::testing {
@@ -30,9 +31,13 @@ void check_random_layer(uint64_t seed) {
     INFO("seed ", seed, ": ", text, " to ", outputs, " with ", text_of(KernelChoice{.knobs = knobs}));
 
     const Target target = parse_target("x86-64-amx");
-    const Model tiled(file, {.targets = {target}, .schedule = {.all = {.knobs = knobs}}});
-    REQUIRE(!tiled.kernels().empty());
-    if (!host_can_run(target)) return;
+    const CompileOptions options{.model = file.path(), .targets = {target}, .schedule = {.all = {.knobs = knobs}}};
+    if (!host_can_run(target)) {
+        const TemporaryFolder folder;
+        CHECK(std::filesystem::exists(compile(options, folder.path()).archive));
+        return;
+    }
+    const Model tiled(file, options);
     const Model plain(file, {.targets = {parse_target("x86-64-avx2")}, .schedule = {.all = {.scheduler = "plain"}}});
     for (const int64_t free_extent : {0, 1, 2, 17, 33}) {
         for (size_t axis = 2; axis < shape.size() && free_extent != 0; axis++)
