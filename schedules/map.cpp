@@ -154,6 +154,8 @@ void hand_schedule(MapStages &stages, const ScheduleContext &context) {
             .vectorize(lane);
         if (vector_axis == 1) stage.unroll(axes[0]);
         if (rows > 1) stage.split(axes[1], axes[1], row, rows, TailStrategy::GuardWithIf).never_partition(axes[1]);
+        if (context.is_set("whole_row") && (tasks == 1 || parallel_axis != vector_axis))
+            stage.unroll(axes[vector_axis]);
         if (tasks == 1) return;
         const int unit = (parallel_axis == vector_axis ? sizes.back() : parallel_axis == 1 ? rows : 1) * tasks;
         const Halide::Expr share = Halide::Internal::simplify((context.extent(parallel_axis) + unit - 1) / unit);

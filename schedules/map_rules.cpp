@@ -27,6 +27,13 @@ void decide_transposition(const KernelSpec &spec, const Target &target, int elem
     knob("run", !target.has_matrix_unit() ? run : element_bytes > 1 ? 1024 : writes_planes ? 256 : 64, 16, 1024);
 }
 
+bool has_uneven_steps(const Formula &formula, const Dim &index) {
+    return index.atom() && std::ranges::any_of(parts_of(formula, Op::load), [&](const Formula &load) {
+               const std::optional<Dim> address = load->operands[0].dim();
+               return address && !stride_along(*address, index);
+           });
+}
+
 } // namespace
 
 void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
@@ -39,6 +46,7 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
             steps *= is_reduction(part->op) ? std::min<int64_t>(typical(index.atom()->a), 64) : 1;
         work += steps;
     });
+    const int64_t steps_for_each = work;
     for (const Axis &axis : spec.axes) work = std::min(work, max_elements) * typical(axis.extent);
 
     knob("tasks", std::min<int64_t>(work / (256 * kib), 8), 1, 64);
@@ -49,7 +57,8 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
 
     // A few interleaved values, such as a pixel's colours, are unrolled beside vectors along the next axis.
     const bool can_unroll = spec.axes.size() > 1 && spec.axes[0].extent.constant() && extent_of(spec, 0) <= 8;
-    const bool is_short = extent_of(spec, 0) <= 4 || widest_stride(spec.formula, spec.axes[0].index) > 1;
+    const int64_t first_stride = widest_stride(spec.formula, spec.axes[0].index);
+    const bool is_short = extent_of(spec, 0) <= 4 || first_stride > (extent_of(spec, 0) == 8 ? 2 : 1);
     const int axis = knob("vector_axis", can_unroll && is_short && extent_of(spec, 1) >= 8, 0, can_unroll);
     const Axis &along = spec.axes[axis];
     // AVX-512 narrows one vector of floats at a time, and LLVM finds its min and max only in single vectors.
@@ -67,7 +76,11 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
                               return is_reduction(part->op) && !free_indices(part).contains(along.index.text());
                           });
     if (has_rows) knob("rows", 2 * kib / extent_of(spec, 0), 1, 8);
-    knob("vector", width, 1, std::min<int64_t>(limit_of(spec, axis), 256));
+    width = knob("vector", width, 1, std::min<int64_t>(limit_of(spec, axis), 256));
+    // Where a short row is clamped or mirrored at its ends, unrolling turns its gathers into loads and shuffles.
+    if (spec.axes.size() > size_t(axis) + 1 && along.extent.constant() && extent_of(spec, axis) <= 8 * width &&
+        has_uneven_steps(spec.formula, along.index))
+        knob("whole_row", steps_for_each * ceil_of(extent_of(spec, axis), width) <= 1024, 0, 1);
 }
 
 } // namespace quench

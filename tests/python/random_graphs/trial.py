@@ -44,6 +44,7 @@ KNOBS = {
     "vector": 70,
     "vector_axis": 1,
     "vectors": 5,
+    "whole_row": 1,
     "wide_weights": 1,
     "width": 9,
 }
