@@ -4,6 +4,7 @@
 #include "graph/graph.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace quench {
 
@@ -78,6 +79,9 @@ struct ProductSpec {
     int64_t row_steps() const {
         return ((rows - 1) * pixels[1].window.stride + pixels[1].window.taps + group - 1) / group;
     }
+
+    /// Of depthwise: the distance between the input rows at which groups start.
+    int64_t row_unit() const { return std::gcd(rows * pixels[1].window.stride, group * pixels[1].window.dilation); }
 
     /// Of direct: the runs of `depth` weights that each channel has.
     int64_t taps() const {

@@ -125,10 +125,10 @@ void KernelList::add_product(const Node &node, const ProductPlan &plan, const St
         if (axis != product.channel_axis)
             draft.spec.axes.push_back({map.indices[axis], node.shape[axis], output.strides[axis]});
     }
-    if (spec.pixels.empty()) {
-        spec.pixels.push_back({1, 0});
-        draft.spec.axes.push_back({0, 1, plan.channels});
-    }
+    if (spec.pixels.empty()) spec.pixels.push_back({1, 0});
+    // A vector is one pixel, and the one axis of a depthwise layer is a column.
+    if (spec.pixels.size() == draft.spec.axes.size())
+        draft.spec.axes.insert(draft.spec.axes.begin() + 1, {0, 1, plan.channels});
     simplify_pixels(draft.spec, spec);
     const Shape &weights = product.weights.shape();
     draft.call.multiply_adds =

@@ -59,7 +59,9 @@ Tensor pack_depthwise(Graph &graph, const Product &product, const ProductPlan &p
     return pack(graph, plan, type, {}, {spec.rows, spec.row_steps(), spec.pixels[0].window.taps},
                 [&](const auto &, const Dim &channel, const std::vector<Dim> &at, const Dim &place) {
                     const Dim row = at[1] * spec.group + place - at[0] * spec.pixels[1].window.stride;
-                    return element_or_zero(product.weights, {channel, 0, row, at[2]});
+                    std::vector<Dim> tap = {channel, 0, row, at[2]};
+                    tap.resize(product.weights.rank());
+                    return element_or_zero(product.weights, tap);
                 });
 }
 

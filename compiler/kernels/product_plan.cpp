@@ -150,8 +150,9 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
     plan.channels = round_up(outputs, int64_t(outputs.constant() ? 1 : 4) * spec.lanes);
     plan.channel = Dim::index(plan.channels);
 
-    if (product.groups > 1 && outputs == product.groups && inputs == product.groups && product.windows.size() == 2 &&
-        spec.pixels[1].window.dilation == 1) {
+    // Floats have no rows to interleave, and along one axis only the direct sum has a tile for them.
+    if (product.groups > 1 && outputs == product.groups && inputs == product.groups &&
+        (product.windows.size() == 2 || (product.windows.size() == 1 && spec.factor_type != Type::f32))) {
         spec.algorithm = Algorithm::depthwise;
     } else if (allows_winograd(product) && !optimize_size) {
         const bool pays =
@@ -165,9 +166,13 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
     spec.group = 4 / size_of(spec.factor_type);
 
     if (spec.algorithm == Algorithm::depthwise) {
+        if (product.windows.size() == 1) {
+            spec.pixels.insert(spec.pixels.begin(), {1, 0});
+            extents.insert(extents.begin(), 1);
+        }
         PixelAxis &down = spec.pixels[1];
         const int64_t taps = down.window.taps, slots = (taps + spec.group - 1) / spec.group * spec.group;
-        spec.rows = taps + down.window.stride <= slots && extents[1] != 1 ? 2 : 1;
+        spec.rows = taps + down.window.stride <= slots && down.window.dilation == 1 && extents[1] != 1 ? 2 : 1;
         down.is_padded = reaches_outside(down, round_up(extents[1], spec.rows), slots);
         spec.depth = 1;
     } else if (spec.algorithm == Algorithm::winograd) {
