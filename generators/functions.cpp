@@ -134,12 +134,18 @@ Expr vector_tanh(const Expr &x) {
 }
 
 Expr vector_erf(const Expr &x) {
-    // A minimax fit of erf(x) / x up to 3.85, where erf rounds to 1. Beyond that the quotient passes 1 and is clamped.
-    const Expr u = strict(Op::min, strict(Op::multiply, x, x), 3.85F * 3.85F);
-    const Expr above = polynomial(u, {2.2925067e-4F, 3.4415696e-3F, 0.05105965F, 0.18608496F, 1.1283791F});
-    const Expr below =
-        polynomial(u, {-1.1673373e-7F, 2.3464085e-5F, 1.0247594e-3F, 0.014138967F, 0.111336336F, 0.4982461F, 1.0F});
-    return clamp_keeping_nan(strict(Op::divide, strict(Op::multiply, x, above), below), -1.0F, 1.0F);
+    // Minimax fits of erf(x) / x up to 1, and from there of the eighth root of 1 - erf(x), until erf rounds to 1.
+    // GELU takes that difference, so a fit of erf itself would cost it digits.
+    const Expr size = operation_expr(Op::abs, Type::f32, {x});
+    const Expr ratio = polynomial(strict(Op::multiply, x, x),
+                                  {-5.6313735e-4F, 4.9175406e-3F, -0.026711302F, 0.1128018F, -0.37612325F, 1.1283791F});
+    Expr rest = polynomial(
+        strict(Op::subtract, strict(Op::min, size, 4.0F), 1.0F),
+        {1.6304209e-4F, -1.6305932e-3F, 2.9230563e-3F, 0.018558599F, -0.040419172F, -0.26178253F, 0.79358023F});
+    for (int i = 0; i < 3; i++) rest = strict(Op::multiply, rest, rest);
+    const Expr sign = Halide::reinterpret<uint32_t>(x) ^ Halide::reinterpret<uint32_t>(size);
+    const Expr far = Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(strict(Op::subtract, 1.0F, rest)) | sign);
+    return select(strict(Op::less, 1.0F, size), far, strict(Op::multiply, x, ratio));
 }
 
 } // namespace quench

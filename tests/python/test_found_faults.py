@@ -1,5 +1,6 @@
 """The smallest model of each kind that has gone wrong."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -162,3 +163,10 @@ def test_interleaving_bytes_in_vectors_of_an_odd_width_compiles(tmp_path: Path) 
     options = "--target=x86-64-amx", "--dim=H=3..21:21", "--knob=vector=26"
     call(QUENCH, "compile", models.from_text(tmp_path / "net.onnx", text), "-o", tmp_path, *options)
     assert (tmp_path / "libnet.a").exists()
+
+
+def test_erf_keeps_its_last_bit_near_one_where_gelu_cancels_it(tmp_path: Path) -> None:
+    path = models.from_text(tmp_path / "model.onnx", "g (float[N] x) => (float[N] y) { y = Erf(x) }")
+    x = np.linspace(-6, -2, 4000, dtype=np.float32)
+    (y,) = quench.compile(path, options=["--target=host"]).run(None, {"x": x})
+    np.testing.assert_allclose(y, [math.erf(value) for value in x], rtol=0, atol=2**-24)
