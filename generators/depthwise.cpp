@@ -34,7 +34,7 @@ DepthwiseStages depthwise_algorithm(const KernelSpec &spec, const ProductSpec &p
     const Halide::RDom r = stages.taps = Halide::RDom(0, product.group, 0, taps, 0, steps);
     const Expr factor =
         stages.factors(with_rest<Expr>({r[0], channel, x * int(across.stride) + r[1] * int(across.dilation),
-                                        rows * (advance / unit) + r[2] * int(product.group * down.dilation / unit)},
+                                        rows * (advance / unit) + r[2] * int(product.group_height() / unit)},
                                        axes, 3));
     const Expr weight = terms.weight(channel, r[0], (phase * steps + r[2]) * taps + r[1], product.rows * steps * taps);
     const std::vector<Var> at = with_rest<Var>({channel, x, phase, rows}, axes, 3);

@@ -13,6 +13,12 @@ Expr strict(Op op, const Expr &a, const Expr &b) { return operation_expr(op, Typ
 
 Expr clamp_keeping_nan(const Expr &x, float low, float high) { return strict(Op::min, high, strict(Op::max, low, x)); }
 
+/// `value`, negated if the sign bit of `x` is set.
+Expr times_sign_of(const Expr &x, const Expr &value) {
+    const auto bits = [](const Expr &e) { return Halide::reinterpret<uint32_t>(e); };
+    return Halide::reinterpret<float>(bits(value) ^ bits(x) ^ bits(operation_expr(Op::abs, Type::f32, {x})));
+}
+
 /// The coefficients start with that of the highest power.
 template <typename T> Expr polynomial(const Expr &x, std::initializer_list<T> coefficients) {
     Expr value;
@@ -75,11 +81,10 @@ Expr vector_pow(const Expr &x, const Expr &y) {
 
     const auto is_whole = [](const Expr &v) { return strict(Op::equal, operation_expr(Op::round, Type::f32, {v}), v); };
     const Expr is_odd = is_whole(y) && !is_whole(strict(Op::multiply, y, 0.5F));
-    const Expr sign = Halide::reinterpret<uint32_t>(x) ^ Halide::reinterpret<uint32_t>(size);
     const Expr is_one = strict(Op::equal, y, 0.0F) || strict(Op::equal, x, 1.0F) ||
                         (strict(Op::equal, size, 1.0F) && is_whole(y) && !is_odd);
     return select(is_one, 1.0F, is_ordinary && strict(Op::less, x, 0.0F) && !is_whole(y), Limits::quiet_NaN(), is_odd,
-                  Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(power) | sign), power);
+                  times_sign_of(x, power), power);
 }
 
 Expr vector_sine(Op sin_or_cos, const Expr &x) {
@@ -94,9 +99,8 @@ Expr vector_sine(Op sin_or_cos, const Expr &x) {
     const Expr r = Halide::cast<float>(in_double(Op::multiply, quarter, Expr(2 * std::numbers::pi)));
     // A minimax fit of sin(r) / r.
     const Expr ratio = polynomial(r * r, {2.6057605e-6F, -1.9809595e-4F, 8.3330665e-3F, -0.1666666F, 1.0F});
-    Expr bits = Halide::reinterpret<uint32_t>(clamp_keeping_nan(strict(Op::multiply, r, ratio), -1.0F, 1.0F));
-    if (sin_or_cos == Op::sin) bits = bits ^ Halide::reinterpret<uint32_t>(x) ^ Halide::reinterpret<uint32_t>(size);
-    return select(is_finite, Halide::reinterpret<float>(bits), strict(Op::subtract, x, x));
+    const Expr value = clamp_keeping_nan(strict(Op::multiply, r, ratio), -1.0F, 1.0F);
+    return select(is_finite, sin_or_cos == Op::sin ? times_sign_of(x, value) : value, strict(Op::subtract, x, x));
 }
 
 Expr vector_exp(const Expr &x) {
@@ -143,8 +147,7 @@ Expr vector_erf(const Expr &x) {
         strict(Op::subtract, strict(Op::min, size, 4.0F), 1.0F),
         {1.6304209e-4F, -1.6305932e-3F, 2.9230563e-3F, 0.018558599F, -0.040419172F, -0.26178253F, 0.79358023F});
     for (int i = 0; i < 3; i++) rest = strict(Op::multiply, rest, rest);
-    const Expr sign = Halide::reinterpret<uint32_t>(x) ^ Halide::reinterpret<uint32_t>(size);
-    const Expr far = Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(strict(Op::subtract, 1.0F, rest)) | sign);
+    const Expr far = times_sign_of(x, strict(Op::subtract, 1.0F, rest));
     return select(strict(Op::less, 1.0F, size), far, strict(Op::multiply, x, ratio));
 }
 

@@ -80,8 +80,10 @@ struct ProductSpec {
         return ((rows - 1) * pixels[1].window.stride + pixels[1].window.taps + group - 1) / group;
     }
 
+    /// Of depthwise: the input rows from one group of an output row to its next.
+    int64_t group_height() const { return group * pixels[1].window.dilation; }
     /// Of depthwise: the distance between the input rows at which groups start.
-    int64_t row_unit() const { return std::gcd(rows * pixels[1].window.stride, group * pixels[1].window.dilation); }
+    int64_t row_unit() const { return std::gcd(rows * pixels[1].window.stride, group_height()); }
 
     /// Of direct: the runs of `depth` weights that each channel has.
     int64_t taps() const {

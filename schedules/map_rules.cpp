@@ -38,15 +38,15 @@ bool has_uneven_steps(const Formula &formula, const Dim &index) {
 
 void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
     int narrowest = size_of(spec.formula.type());
-    int64_t work = 0;
+    int64_t steps_for_each = 0;
     visit(spec.formula, [&](const Formula &part) {
         if (part->op == Op::load) narrowest = std::min(narrowest, size_of(part.type()));
         int64_t steps = 1;
         for (const Dim &index : part->dims)
             steps *= is_reduction(part->op) ? std::min<int64_t>(typical(index.atom()->a), 64) : 1;
-        work += steps;
+        steps_for_each += steps;
     });
-    const int64_t steps_for_each = work;
+    int64_t work = steps_for_each;
     for (const Axis &axis : spec.axes) work = std::min(work, max_elements) * typical(axis.extent);
 
     knob("tasks", std::min<int64_t>(work / (256 * kib), 8), 1, 64);
@@ -57,6 +57,7 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
 
     // A few interleaved values, such as a pixel's colours, are unrolled beside vectors along the next axis.
     const bool can_unroll = spec.axes.size() > 1 && spec.axes[0].extent.constant() && extent_of(spec, 0) <= 8;
+    // Eight make a vector of their own, which is faster up to a stride of 2.
     const int64_t first_stride = widest_stride(spec.formula, spec.axes[0].index);
     const bool is_short = extent_of(spec, 0) <= 4 || first_stride > (extent_of(spec, 0) == 8 ? 2 : 1);
     const int axis = knob("vector_axis", can_unroll && is_short && extent_of(spec, 1) >= 8, 0, can_unroll);

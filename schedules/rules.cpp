@@ -213,8 +213,9 @@ void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const 
     // Where neighbouring rows read the same groups of rows, a band interleaves them once, and keeps them in L1.
     const int64_t stride = product.pixels[1].window.stride, steps = ceil_of(extent_of(spec, 2), product.rows);
     const int64_t group_bytes = width * product.pixels[0].window.stride * tile_vectors * target.vector_bytes;
-    const int64_t unit = product.row_unit(), group_height = product.group * product.pixels[1].window.dilation;
-    const int64_t shared = (product.row_steps() - 1) * group_height / unit, added = product.rows * stride / unit;
+    const int64_t unit = product.row_unit();
+    const int64_t shared = (product.row_steps() - 1) * product.group_height() / unit,
+                  added = product.rows * stride / unit;
     const int64_t tallest = shared == 0 ? 1 : std::max<int64_t>((32 * kib / group_bytes - shared) / added, 2);
     const bool splits_channels = steps <= tallest && vectors >= 4 * tile_vectors && spec.axes[2].extent.constant();
     knob("band", splits_channels ? steps : ceil_of(steps, 2 * ceil_of(steps, 2 * tallest)), 1, 1 << 20);
