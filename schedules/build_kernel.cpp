@@ -5,7 +5,8 @@
 #include "schedules/kernel_generator.h"
 #include "schedules/matrix_tiles.h"
 #include "schedules/pair_products.h"
-#include "schedules/prefetch.h"
+#include "schedules/prefetch_tensors.h"
+#include "schedules/prefetch_weights.h"
 #include "schedules/schedule_source.h"
 #include "schedules/short_blocks.h"
 
@@ -46,11 +47,14 @@ Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const T
     const auto extractor =
         uses_matrix ? matrix_tile_extractor(choice.knobs.at("width"), choice.knobs.at("height")) : nullptr;
     if (extractor) pipeline.add_custom_lowering_pass(extractor.get(), nullptr);
-    const std::string weights = spec.product ? generator->arguments().operands[ProductSpec::weights].name() : "";
-    const auto prefetcher = generator->is_hand_scheduled() ? weight_prefetcher(spec, choice.knobs, weights) : nullptr;
-    if (prefetcher) pipeline.add_custom_lowering_pass(prefetcher.get(), nullptr);
+    const Knobs knobs = generator->is_hand_scheduled() ? choice.knobs : Knobs();
+    const std::vector<Halide::Parameter> &operands = generator->arguments().operands;
+    const auto fetch_weights = weight_prefetcher(spec, knobs, spec.product ? operands[ProductSpec::weights].name() : "");
+    if (fetch_weights) pipeline.add_custom_lowering_pass(fetch_weights.get(), nullptr);
     PeelShortBlocks peel_short_blocks;
     pipeline.add_custom_lowering_pass(&peel_short_blocks, nullptr);
+    const auto fetch_tensors = tensor_prefetcher(spec, knobs, operands);
+    if (fetch_tensors) pipeline.add_custom_lowering_pass(fetch_tensors.get(), nullptr);
 
     SumInPairs sum_in_pairs;
     if (spec.product && spec.product->has_safe_pairs) pipeline.add_custom_lowering_pass(&sum_in_pairs, nullptr);

@@ -4,6 +4,7 @@
 #include "schedules/rules.h"
 
 #include <bit>
+#include <ranges>
 #include <utility>
 
 namespace quench {
@@ -34,6 +35,36 @@ bool has_uneven_steps(const Formula &formula, const Dim &index) {
            });
 }
 
+/// Whether the loops take a load through long runs of adjacent elements, each once.
+bool is_stream(const KernelSpec &spec, const Formula &load) {
+    const std::optional<Dim> address = load->operands[0].dim();
+    if (!address) return false;
+    // From the inside out: the indices of stages, and then the axes from the first that moves the load.
+    std::vector<Dim> loops = address->variables();
+    std::erase_if(loops, [&](const Dim &variable) {
+        return !variable.atom()->has_index || std::ranges::count(spec.axes, variable, &Axis::index) > 0;
+    });
+    std::ranges::sort(loops, {}, [&](const Dim &index) { return typical_stride(*address, index); });
+    const auto is_idle = [&](const Axis &axis) { return !axis.index.atom() || !address->depends_on(axis.index); };
+    for (const Axis &axis : spec.axes | std::views::drop_while(is_idle)) loops.push_back(axis.index);
+    int64_t run = 1;
+    for (const Dim &index : loops) {
+        if (typical_stride(*address, index) != run || run > max_elements) break;
+        run *= typical(index.atom()->a);
+    }
+    return run >= 16 * kib;
+}
+
+/// One stream from the third cache gains 10 to 15% (Zen 5). The CPU's own prefetcher does as well with several.
+void decide_prefetch(const KernelSpec &spec, KnobSetter &knob) {
+    const std::set<int> large = large_operands(spec);
+    const auto is_other_read = [&](const Formula &part) {
+        return part->op == Op::load && large.contains(int(part->value.integer)) && !is_stream(spec, part);
+    };
+    if (!large.empty())
+        knob("prefetch_bytes", large.size() == 1 && !contains(spec.formula, is_other_read) ? 2 * kib : 0, 0, 16 * kib);
+}
+
 } // namespace
 
 void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
@@ -54,6 +85,8 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
         decide_transposition(spec, target, narrowest, knob);
         return;
     }
+
+    decide_prefetch(spec, knob);
 
     // A few interleaved values, such as a pixel's colours, are unrolled beside vectors along the next axis.
     const bool can_unroll = spec.axes.size() > 1 && spec.axes[0].extent.constant() && extent_of(spec, 0) <= 8;

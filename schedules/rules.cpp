@@ -1,6 +1,7 @@
 // The hand rules for products.
 #include "schedules/rules.h"
 
+#include "graph/rewrite.h"
 #include "schedules/rule_terms.h"
 
 #include <bit>
@@ -188,6 +189,15 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
 
     knob("prefetch", weight_bytes >= 128 * kib, 0, product.depth.constant().has_value());
     const int64_t steps = typical(product.steps());
+    // Weights that only one tile uses have no later tiles to be fetched during.
+    const bool uses_weights_once = tiles == 1 && (!has_rows || extent_of(spec, 1) <= tile_width);
+    if (!uses_matrix && uses_weights_once) {
+        // It gains 10% from the third cache, and nothing from memory (Zen 5).
+        knob("prefetch_bytes", weight_bytes >= 512 * kib && weight_bytes <= 8192 * kib ? kib : 0, 0, 16 * kib);
+    } else if (!uses_matrix && taps == 1 && !large_operands(spec).empty()) {
+        // A tile of bytes has too few lines to wait long for.
+        knob("prefetch_epilogue", steps >= 64 && size_of(spec.formula.type()) > 1, 0, 1);
+    }
     knob("unroll", steps <= 4 ? steps : 1, 1, product.depth.constant() && !uses_matrix ? 8 : 1);
 }
 
@@ -253,6 +263,15 @@ void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &k
     case ProductSpec::Algorithm::depthwise: return decide_depthwise(spec, *spec.product, target, knob);
     case ProductSpec::Algorithm::winograd: return decide_winograd(spec, *spec.product, target, knob);
     }
+}
+
+std::set<int> large_operands(const KernelSpec &spec) {
+    std::set<int> slots;
+    for (const Formula &load : parts_of(spec.formula, Op::load)) {
+        if (typical(spec.operands[load->value.integer].size) * size_of(load.type()) >= 192 * kib)
+            slots.insert(int(load->value.integer));
+    }
+    return slots;
 }
 
 bool matrix_pays(int64_t pixels, int64_t depth, int64_t taps) {

@@ -4,6 +4,8 @@
 #include "schedules/choice.h"
 #include "schedules/target.h"
 
+#include <set>
+
 namespace quench {
 
 /// Records a kernel's knobs as they are decided, letting a user's values stand where they are in range.
@@ -32,6 +34,9 @@ private:
 void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &knob);
 /// The same, for a spec without a product.
 void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob);
+
+/// The slots that the formula loads from, and that are too large to count on in the second cache.
+std::set<int> large_operands(const KernelSpec &spec);
 
 /// Whether Winograd is expected to beat the direct sum, for a 3x3 layer that could take either.
 bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs);

@@ -1,5 +1,6 @@
-#include "schedules/prefetch.h"
+#include "schedules/prefetch_weights.h"
 
+#include "schedules/fetch_line.h"
 #include "schedules/rule_terms.h"
 #include "schedules/rules.h"
 
@@ -39,17 +40,6 @@ private:
     }
     std::string buffer_;
 };
-
-constexpr int line_bytes = 64;
-
-/// Into the second cache. Halide's own prefetch is non-temporal, which on Intel's CPUs bypasses that one.
-Stmt fetch_line(const std::string &buffer, const Expr &offset) {
-    const Expr start = Halide::reinterpret<int64_t>(Variable::make(Halide::Handle(), buffer));
-    constexpr int for_reading = 0, second_cache = 2, as_data = 1;
-    return Evaluate::make(Call::make(
-        Halide::Int(32), "llvm.prefetch.p0",
-        {Halide::reinterpret(Halide::Handle(), start + offset), for_reading, second_cache, as_data}, Call::Extern));
-}
 
 class WeightPrefetcher : public IRMutator {
 public:
@@ -102,7 +92,7 @@ private:
         const Expr ahead = Halide::cast<int64_t>(simplify(start + advance_ + step * pace)) * bytes;
         Stmt result = body;
         for (int line = lines_; line-- > 0;)
-            result = Block::make(fetch_line(weights_, ahead + line * line_bytes), result);
+            result = Block::make(fetch_line(address_in(weights_, ahead + line * line_bytes), CacheLevel::second), result);
         return result;
     }
 
