@@ -109,6 +109,9 @@ Formula pick(const Formula &row, Indices position);
 inline Formula computed_once(const Formula &value) { return pick(row_of(value, {}), {}); }
 
 bool is_reduction(Op op);
+inline bool is_transcendental(Op op) { return op >= Op::exp && op <= Op::atanh; }
+/// Whether a kernel computes it apart from the formula around it.
+inline bool is_stage(Op op) { return is_reduction(op) || op == Op::row; }
 /// A reduction starts from its identity, and takes each element by `step(element, so_far)`.
 Formula identity_of(Op reduction, Type type);
 Op step_of(Op reduction);

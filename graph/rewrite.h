@@ -9,6 +9,9 @@ namespace quench {
 /// Calls `see` on every part, operands first.
 void visit(const Formula &formula, const std::function<void(const Formula &)> &see);
 bool contains(const Formula &formula, const std::function<bool(const Formula &)> &test);
+inline bool has_stage(const Formula &formula) {
+    return contains(formula, [](const Formula &part) { return is_stage(part->op); });
+}
 /// The parts with this Op.
 std::vector<Formula> parts_of(const Formula &formula, Op op);
 

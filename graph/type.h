@@ -33,6 +33,7 @@ inline int size_of(Type type) {
 }
 inline bool is_float(Type type) { return type == Type::f16 || type == Type::f32 || type == Type::f64; }
 inline bool is_integer(Type type) { return type != Type::boolean && !is_float(type); }
+inline bool is_byte(Type type) { return type == Type::u8 || type == Type::s8; }
 inline bool is_signed(Type type) {
     return with_storage_type(type, [](auto zero) { return !std::is_unsigned_v<decltype(zero)>; });
 }

@@ -29,7 +29,7 @@ public:
         for (int slot = 0; spec.product && slot < int(spec.operands.size()); slot++) conditions_[slot] = const_true();
         add(spec.formula, const_true());
         visit(spec.formula, [&](const Formula &stage) {
-            if (!is_reduction(stage->op) && stage->op != Op::row) return;
+            if (!is_stage(stage->op)) return;
             Expr runs = const_true();
             for (const Dim &index : stage->dims) {
                 const Dim &extent = index.atom()->a;
@@ -46,7 +46,7 @@ public:
 private:
     /// The loads of one stage, without those of the stages that it calls.
     void add(const Formula &part, const Expr &runs) {
-        if (is_reduction(part->op) || part->op == Op::row || !seen_.insert(part->hash).second) return;
+        if (is_stage(part->op) || !seen_.insert(part->hash).second) return;
         if (part->op == Op::load) {
             Expr &condition = conditions_[int(part->value.integer)];
             condition = condition.defined() ? condition || runs : runs;

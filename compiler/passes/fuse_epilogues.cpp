@@ -1,5 +1,6 @@
 #include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
+#include "graph/rewrite.h"
 
 #include <ranges>
 
@@ -13,7 +14,7 @@ void fuse_epilogues(Graph &graph) {
         Node *reader = inliner.sole_reader(node);
         if (!map || !map->product || !reader) continue;
         Map *epilogue = plain_map(reader);
-        if (!epilogue || has_reduction(epilogue->formula) || !reads_in_place(node, reader)) continue;
+        if (!epilogue || has_stage(epilogue->formula) || !reads_in_place(node, reader)) continue;
         if (widens_cheaply(*epilogue) && !inliner.is_stored(reader)) continue;
         if (inliner.inline_into(node, reader)) epilogue->product = map->product;
     }

@@ -50,7 +50,7 @@ void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Form
         reading.indices, [&](const Dim &index) { return index.atom() && used->contains(index.atom()->text); }));
     if (shared == own) {
         // Under another reduction, or reordered, a reduction would lose its vectors.
-        if (!has_reduction(map.formula) ||
+        if (!has_stage(map.formula) ||
             (used->size() == own && element_count(reader->shape) == element_count(producer->shape) &&
              std::ranges::all_of(load->operands,
                                  [](const Formula &index) { return index.number() || index->dims[0].atom(); }))) {
@@ -61,12 +61,12 @@ void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Form
         const bool repeats = contains(reading.formula, [&](const Formula &part) {
             const auto is_the_load = [&](const Formula &inner) { return inner->hash == load->hash; };
             const auto is_unused = [&](const std::string &name) { return !used->contains(name); };
-            return (is_reduction(part->op) || part->op == Op::row) && contains(part, is_the_load) &&
+            return is_stage(part->op) && contains(part, is_the_load) &&
                    std::ranges::any_of(free_indices(part), is_unused);
         });
-        if (!repeats && !has_reduction(map.formula)) inliner.inline_into(producer, reader);
+        if (!repeats && !has_stage(map.formula)) inliner.inline_into(producer, reader);
     } else if (names_a_row(load->operands, reader) &&
-               (shared > 0 || has_reduction(map.formula) || has_reduction(reading.formula))) {
+               (shared > 0 || has_stage(map.formula) || has_stage(reading.formula))) {
         inliner.replace_loads(producer, reader, [&](const Formula &) {
             return computed_once(substitute(map.formula, map.indices, load->operands));
         });
@@ -85,7 +85,7 @@ bool is_centring(const Map &map) {
 /// For a reader that passes over the same row several times.
 void fuse_row_loads(Inliner &inliner, Node *producer, Node *reader, const std::vector<Formula> &loads) {
     const Map &map = std::get<Map>(producer->definition);
-    if (producer->shape.empty() || has_reduction(map.formula)) return;
+    if (producer->shape.empty() || has_stage(map.formula)) return;
     const auto row_name = [](const Formula &load) {
         return std::span(load->operands).first(load->operands.size() - 1);
     };
@@ -96,7 +96,7 @@ void fuse_row_loads(Inliner &inliner, Node *producer, Node *reader, const std::v
     const Dim along = Dim::index(producer->shape.back());
     if (!along.atom() || !std::ranges::all_of(loads, in_the_row) || !names_a_row(row_name(loads[0]), reader)) {
         // Over several axes, subtracting a mean again costs less than another trip through memory.
-        if (is_centring(map) && has_reduction(std::get<Map>(reader->definition).formula))
+        if (is_centring(map) && has_stage(std::get<Map>(reader->definition).formula))
             inliner.inline_into(producer, reader);
         return;
     }

@@ -94,21 +94,16 @@ Node *sliced_by(const Node &node) {
     return whole;
 }
 
-bool has_reduction(const Formula &formula) {
-    return contains(formula, [](const Formula &part) { return is_reduction(part->op) || part->op == Op::row; });
-}
-
 bool widens_cheaply(const Map &map) {
     const auto is_narrower = [&](const Formula &load) { return size_of(load.type()) < size_of(map.formula.type()); };
-    return cost_of(map.formula) <= 4 && !has_reduction(map.formula) &&
+    return cost_of(map.formula) <= 4 && !has_stage(map.formula) &&
            std::ranges::all_of(parts_of(map.formula, Op::load), is_narrower);
 }
 
 int cost_of(const Formula &formula) {
     int cost = 0;
     visit(formula, [&](const Formula &part) {
-        const bool is_function = part->op >= Op::exp && part->op <= Op::atanh;
-        cost += is_function ? 12 : part->operands.empty() ? 0 : 1;
+        cost += is_transcendental(part->op) ? 12 : part->operands.empty() ? 0 : 1;
     });
     return cost;
 }

@@ -43,7 +43,6 @@ std::vector<Formula> loads_of(const Node *producer, const Node *reader);
 bool reads_in_place(const Node *producer, const Node *reader);
 /// The tensor of which `node` is a run of images, or null.
 Node *sliced_by(const Node &node);
-bool has_reduction(const Formula &formula);
 /// Whether a map, such as dequantization, is quicker for each reader to repeat than to store.
 bool widens_cheaply(const Map &map);
 /// The number of distinct operations that do work at run time.

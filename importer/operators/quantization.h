@@ -21,8 +21,6 @@ struct Quantized : Quantization {
     Tensor values;
 };
 
-inline bool is_byte(Type type) { return type == Type::u8 || type == Type::s8; }
-
 /// Types other than int8 pass unchanged.
 Formula unsigned_form(const Formula &q);
 Tensor unsigned_form(Graph &graph, Tensor q);
