@@ -92,8 +92,19 @@ Expr float_operation(Op op, const std::vector<Expr> &operands) {
     if (single && op == Op::pow) return vector_pow(a, operands[1]);
     if (single && op == Op::erf) return vector_erf(a);
     if (single && (op == Op::sin || op == Op::cos)) return vector_sine(op, a);
+    if (single && (op == Op::asin || op == Op::acos || op == Op::atan)) return vector_arc(op, a);
     const std::string function(op == Op::remainder ? "fmod" : name_of(op));
     return Call::make(a.type(), single ? function + "f" : function, operands, Call::PureExtern);
+}
+
+/// The quotient or the remainder of unsigned integers. CPUs divide vectors of doubles, which hold 32 bits with room for
+/// a fraction, but not of integers.
+Expr divide_naturals(Op op, const Expr &a, const Expr &b) {
+    if (a.type().bits() != 32 || Halide::Internal::is_const(Halide::Internal::simplify(b)))
+        return op == Op::divide ? a / b : a % b;
+    const Expr real = strict(Call::strict_div, Halide::cast<double>(a), Halide::cast<double>(Halide::max(b, 1)));
+    const Expr quotient = Halide::cast(a.type(), real);
+    return select(b == 0, b, op == Op::divide ? quotient : a - quotient * b);
 }
 
 Expr integer_operation(Op op, const Expr &a, const Expr &b) {
@@ -108,8 +119,8 @@ Expr integer_operation(Op op, const Expr &a, const Expr &b) {
     case Op::abs: return type.is_int() ? reinterpret(type, Halide::abs(a)) : a;
     case Op::divide:
     case Op::remainder: {
-        if (!type.is_int()) return op == Op::divide ? a / b : a % b;
-        const Expr size = op == Op::divide ? Halide::abs(a) / Halide::abs(b) : Halide::abs(a) % Halide::abs(b);
+        if (!type.is_int()) return divide_naturals(op, a, b);
+        const Expr size = divide_naturals(op, Halide::abs(a), Halide::abs(b));
         return reinterpret(type, select((op == Op::divide ? a ^ b : a) < 0, -size, size));
     }
     case Op::min: return type.is_bool() ? a && b : Halide::min(a, b);

@@ -69,7 +69,31 @@ Expr precise_exp2(const Expr &x) {
     return operation_expr(Op::cast, Type::f32, {in_double(Op::multiply, rest, power)});
 }
 
+/// The angle of the point (x, y), neither of which is negative. NaN passes through.
+Expr first_quadrant_angle(const Expr &y, const Expr &x) {
+    const Expr is_steep = strict(Op::less, x, y);
+    const Expr t = strict(Op::divide, select(is_steep, x, y), select(is_steep, y, x));
+    // A minimax fit of atan(t) / t up to 1.
+    const Expr ratio =
+        polynomial(strict(Op::multiply, t, t), {0.0029206846F, -0.016367899F, 0.043211814F, -0.075522102F, 0.10666003F,
+                                                -0.14211056F, 0.19993773F, -0.33333153F, 1.0F});
+    const Expr angle = strict(Op::multiply, t, ratio);
+    return select(is_steep, strict(Op::subtract, std::numbers::pi_v<float> / 2, angle), angle);
+}
+
 } // namespace
+
+Expr vector_arc(Op op, const Expr &x) {
+    const Expr size = operation_expr(Op::abs, Type::f32, {x});
+    if (op == Op::atan) return times_sign_of(x, first_quadrant_angle(size, 1.0F));
+    const Expr square = strict(Op::multiply, strict(Op::subtract, 1.0F, size), strict(Op::add, 1.0F, size));
+    const Expr other = Halide::sqrt(strict(Op::max, square, 0.0F));
+    const Expr acute = op == Op::asin ? first_quadrant_angle(size, other) : first_quadrant_angle(other, size);
+    const Expr angle = op == Op::asin ? times_sign_of(x, acute)
+                                      : select(strict(Op::less, x, 0.0F),
+                                               strict(Op::subtract, std::numbers::pi_v<float>, acute), acute);
+    return select(strict(Op::less, 1.0F, size), std::numeric_limits<float>::quiet_NaN(), angle);
+}
 
 Expr vector_pow(const Expr &x, const Expr &y) {
     using Limits = std::numeric_limits<float>;

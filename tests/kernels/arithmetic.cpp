@@ -89,6 +89,31 @@ TEST_CASE("every exact Op and every cast gives the evaluator's bits, on every ty
     }
 }
 
+TEST_CASE("32-bit integers divide exactly, also just below a multiple of the divisor") {
+    Random random(4);
+    for (const Type type : {Type::s32, Type::u32}) {
+        std::vector<Formula> dividends, divisors;
+        while (dividends.size() < 6000) {
+            const auto divisor = int64_t(std::exp2(random.real(0, 32)));
+            dividends.push_back(
+                literal(type, random.integer(0, 0xffffffff / divisor) * divisor + random.integer(-1, 1)));
+            divisors.push_back(literal(type, divisor));
+        }
+        const auto build = [&](Operands &operand) {
+            const Tensor a = operand(array_of(dividends)), b = operand(array_of(divisors));
+            return operand.graph.map({2, std::ssize(dividends)}, [&](const std::vector<Dim> &at) {
+                const std::vector i = {at[1]};
+                return row_among(at[0], {a(i) / b(i), a(i) % b(i)});
+            });
+        };
+        int64_t wrong = 0;
+        compare_with_evaluator(build, [&](int64_t, const Formula &actual, const Formula &expected) {
+            wrong += same_value(actual, expected) ? 0 : 1;
+        });
+        CHECK(wrong == 0);
+    }
+}
+
 TEST_CASE("powers follow C for all pairs of awkward values, and are good to one unit in the last place") {
     std::vector<Formula> points = awkward_values(Type::f32);
     Random random(2);
