@@ -24,7 +24,19 @@ Tensor matrix_weights(Graph &graph, Tensor b, Shape batch, const Dim &depth) {
     });
 }
 
-/// One element of a product of a type that the Product primitive does not take.
+/// Whether packing the weights, or padding a single column to a vector, would cost more than the sums.
+bool is_too_thin(const Contraction &contraction) {
+    const Product &product = contraction.product;
+    if (!product.windows.empty() || contraction.depth()[0].typical() < 16) return false;
+    const Shape rows(contraction.shape.begin() + product.batch_axes, contraction.shape.end() - 1);
+    const bool shares_weights =
+        product.batch_axes > 0 && !std::equal(contraction.shape.begin(), contraction.shape.begin() + product.batch_axes,
+                                              product.weights.shape().begin());
+    return contraction.channels() == 1 ||
+           (!product.weights.is_constant() && !shares_weights && element_count(rows) == 1);
+}
+
+/// One element of a matrix product, without the Product primitive.
 Formula plain_sum(const Contraction &contraction, const std::vector<Dim> &at) {
     const Product &product = contraction.product;
     const Type type = product.input.type();
@@ -135,7 +147,7 @@ Contraction gemm_product(OnnxNode &node, Tensor a, Tensor b) {
 
 Tensor contract(Graph &graph, const Contraction &contraction, const Finish &finish) {
     const Type type = contraction.product.input.type();
-    const bool is_primitive = type == Type::u8 || type == Type::f32;
+    const bool is_primitive = type == Type::u8 || (type == Type::f32 && !is_too_thin(contraction));
     const Tensor result =
         is_primitive
             ? graph.product(contraction.shape, contraction.product, finish)

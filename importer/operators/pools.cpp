@@ -12,6 +12,22 @@
 namespace quench {
 namespace {
 
+/// The sum or the maximum of each window.
+Tensor pooled(Graph &graph, Op op, Tensor x, const Sliding &sliding) {
+    // Without dilation, the element nearest to a tap outside the input is in the window anyway.
+    const bool may_repeat =
+        op == Op::maximum && std::ranges::all_of(sliding.windows(), [](const Window &w) { return w.dilation == 1; });
+    for (const Sliding &pass : sliding.passes()) {
+        x = graph.map(pass.output_shape(), [&](const std::vector<Dim> &at) {
+            return reduce(op, pass.kernel(), [&](const std::vector<Dim> &tap) {
+                const Formula value = x(pass.source(at, tap));
+                return may_repeat ? value : pass.if_inside(at, tap, value, identity_of(op, x.type()));
+            });
+        });
+    }
+    return x;
+}
+
 /// Where in the flattened input each maximum first occurs.
 Tensor max_pool_indices(OnnxNode &node, Tensor x, const Sliding &sliding, Tensor maxima) {
     const Shape extents = spatial_extents(x);
@@ -43,14 +59,7 @@ Tensor max_pool(OnnxNode &node, Tensor input) {
     Graph &graph = node.graph();
     const Tensor x = unsigned_form(graph, input);
     const Sliding sliding(node, x);
-    // Without dilation, the element nearest to a tap outside the input is in the window anyway.
-    const bool is_dilated = std::ranges::any_of(sliding.windows(), [](const Window &w) { return w.dilation > 1; });
-    const Tensor maxima = graph.map(sliding.output_shape(), [&](const std::vector<Dim> &at) {
-        return reduce(Op::maximum, sliding.kernel(), [&](const std::vector<Dim> &tap) {
-            const Formula value = x(sliding.source(at, tap));
-            return is_dilated ? sliding.if_inside(at, tap, value, lowest(x.type())) : value;
-        });
-    });
+    const Tensor maxima = pooled(graph, Op::maximum, x, sliding);
     if (node.wants_output(1)) node.set_output(1, max_pool_indices(node, x, sliding, maxima));
     return from_unsigned_form(graph, input.type(), maxima);
 }
@@ -104,12 +113,8 @@ using Unary = std::function<Formula(const Formula &)>;
 /// The sums of `term` of each element over each window, or over all spatial axes. Those of float16 are float32.
 Tensor pooled_sums(OnnxNode &node, const Sliding *sliding, const Unary &term) {
     const Tensor terms = elementwise(node.graph(), node.input(0), [&](const Formula &x) { return term(widened(x)); });
-    if (!sliding) return reduced(node.graph(), Op::sum, terms, spatial_axes(terms));
-    return node.graph().map(sliding->output_shape(), [&](const std::vector<Dim> &at) {
-        return reduce(Op::sum, sliding->kernel(), [&](const std::vector<Dim> &tap) {
-            return sliding->if_inside(at, tap, terms(sliding->source(at, tap)), literal(terms.type(), 0));
-        });
-    });
+    return sliding ? pooled(node.graph(), Op::sum, terms, *sliding)
+                   : reduced(node.graph(), Op::sum, terms, spatial_axes(terms));
 }
 
 void set_means(OnnxNode &node, const Sliding *sliding, Tensor counts) {

@@ -116,6 +116,28 @@ Shape Sliding::output_shape(const Dim &channels) const {
     return shape;
 }
 
+std::vector<Sliding> Sliding::passes() const {
+    // Loads for each result. Storing one between the passes counts as three.
+    double together = 1, apart = 0;
+    for (const Axis &axis : axes_) {
+        together *= double(axis.window.taps);
+        apart = apart * double(axis.window.stride) + double(axis.window.taps) + 3;
+    }
+    // An input lies in planes, where only a pass along the rows has to shuffle at their ends.
+    const Axis &last = axes_.back();
+    const bool shuffles = std::holds_alternative<Input>(input_->definition) && (last.leaves_start || last.leaves_end);
+    if (together * (shuffles ? 3 : 1) <= 1.5 * (apart - 3) || axes_.size() == 1) return {*this};
+    std::vector<Sliding> passes;
+    for (size_t along = 0; along < axes_.size(); along++) {
+        Sliding &pass = passes.emplace_back(*this);
+        for (size_t i = 0; i < axes_.size(); i++) {
+            const Dim &extent = i < along ? axes_[i].output : axes_[i].input;
+            if (i != along) pass.axes_[i] = {{}, extent, extent, 0, false, false};
+        }
+    }
+    return passes;
+}
+
 std::vector<Dim> Sliding::source(const std::vector<Dim> &at, const std::vector<Dim> &tap) const {
     std::vector<Dim> indices = {at[0], at[1]};
     for (size_t i = 0; i < axes_.size(); i++) {

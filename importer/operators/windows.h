@@ -32,6 +32,10 @@ public:
     Shape output_shape(const Dim &channels) const;
     Shape output_shape() const { return output_shape(input_.shape()[1]); }
 
+    /// The pools that give this one's sums or maxima if each is applied to the result of the one before: one for each
+    /// axis where that saves work, and else only itself.
+    std::vector<Sliding> passes() const;
+
     /// The indices of the input element under a tap, or of the nearest one if the tap lies outside.
     std::vector<Dim> source(const std::vector<Dim> &at, const std::vector<Dim> &tap) const;
     /// `value` if the tap lies inside the input, else `outside`.

@@ -6,6 +6,8 @@
 
 #include <stddef.h>
 
+enum { RUN = 4 }; /* sums that are loaded before any is stored, so that the C compiler makes a vector of them */
+
 #define DEFINE_ACCUMULATE(name, T)                                                                                     \
     static void name(const T input[], T output[], const int32_t *scalars) {                                            \
         const ptrdiff_t outer = scalars[0], length = scalars[1], inner = scalars[2];                                   \
@@ -21,7 +23,13 @@
             }                                                                                                          \
             for (ptrdiff_t done = 1; done < length && inner > 1; done++) {                                             \
                 row += step;                                                                                           \
-                for (ptrdiff_t i = row; i < row + inner; i++) {                                                        \
+                ptrdiff_t i = row;                                                                                     \
+                for (; !multiply && i + RUN <= row + inner; i += RUN) {                                                \
+                    T sums[RUN];                                                                                       \
+                    for (int j = 0; j < RUN; j++) sums[j] = output[i + j - step] + input[i + j - lag];                 \
+                    for (int j = 0; j < RUN; j++) output[i + j] = sums[j];                                             \
+                }                                                                                                      \
+                for (; i < row + inner; i++) {                                                                         \
                     output[i] = multiply ? output[i - step] * input[i - lag] : output[i - step] + input[i - lag];      \
                 }                                                                                                      \
             }                                                                                                          \
