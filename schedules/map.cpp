@@ -46,7 +46,8 @@ void schedule_partials(InnerStage &stage, int natural, bool shares_sweep) {
 }
 
 /// `along` is covered by exactly one vector if `width` is 0, and `beside` is unrolled with it.
-void vectorize_stage(InnerStage &stage, const Dim &along, int width, const std::vector<Var> &beside) {
+void vectorize_stage(InnerStage &stage, const Dim &along, int width, const std::vector<Var> &beside,
+                     int most_unrolled = 9) {
     const Var index(along.text()), lane = width == 0 ? index : Var("lane");
     std::vector<Halide::Stage> steps = {stage.func};
     if (stage.func.has_update_definition()) steps.push_back(stage.func.update());
@@ -56,9 +57,15 @@ void vectorize_stage(InnerStage &stage, const Dim &along, int width, const std::
             steps[i].split(index, index, lane, width, shifts ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf);
         std::vector<Halide::VarOrRVar> order = {lane};
         order.insert(order.end(), beside.begin(), beside.end());
+        // Many steps, each to another row, are taken for a run of vectors together, so that memory is read in order.
+        if (i == 1 && width != 0 && steps_of(stage.formula) >= 32 && along.atom()->a.typical() >= 4 * width) {
+            const Var in_run("in_run");
+            steps[i].split(index, index, in_run, 64, TailStrategy::GuardWithIf);
+            order.emplace_back(in_run);
+        }
         for (int r = 0; i == 1 && r < stage.domain.dimensions(); r++) {
             order.emplace_back(stage.domain[r]);
-            if (steps_of(stage.formula) <= 9 && beside.empty()) steps[i].unroll(stage.domain[r]);
+            if (steps_of(stage.formula) <= most_unrolled && beside.empty()) steps[i].unroll(stage.domain[r]);
         }
         if (width != 0) order.emplace_back(index);
         steps[i].reorder(order).vectorize(lane);
@@ -89,13 +96,23 @@ void schedule_inner(InnerStage &stage, Halide::Func output, const ScheduleContex
     if (stage.lanes != 0) {
         schedule_partials(stage, natural, vector_axis == 1 && depends_on(0));
     } else if (is_row) {
-        vectorize_stage(stage, stage.indices[0], width_along(stage.indices[0]), {});
+        const int width = width_along(stage.indices[0]);
+        stage.func.align_storage(stage.func.args()[0], width);
+        vectorize_stage(stage, stage.indices[0], width, {});
     } else if (level == vector_axis && depends_on(level)) {
         std::vector<Var> beside;
         if (level == 1 && depends_on(0)) beside.push_back(output.args()[0]);
-        vectorize_stage(stage, axes[level].index, 0, beside);
+        vectorize_stage(stage, axes[level].index, 0, beside, context.is_set("whole_row") ? 25 : 9);
     } else if (level > 1 && depends_on(0)) {
         vectorize_stage(stage, axes[0].index, width_along(axes[0].index), {});
+    } else if (stage.formula->op == Op::ordered_sum && steps_of(stage.formula) >= 128 && level == 1 && depends_on(1) &&
+               context.knobs.contains("rows")) {
+        // Each addition waits for the one before, so rows take turns.
+        const Var row("row");
+        stage.func.update()
+            .split(output.args()[1], output.args()[1], row, context.knob("rows"), TailStrategy::GuardWithIf)
+            .reorder(row, stage.domain[0])
+            .unroll(row);
     }
 }
 
@@ -150,8 +167,11 @@ void hand_schedule(MapStages &stages, const ScheduleContext &context) {
     const int rows = context.knobs.contains("rows") ? context.knob("rows") : 1;
     const Var lane("lane"), row("row"), task("task");
     const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
-        stage.split(axes[vector_axis], axes[vector_axis], lane, sizes.back(), TailStrategy::ShiftInwards)
-            .vectorize(lane);
+        stage.split(axes[vector_axis], axes[vector_axis], lane, sizes.back(), TailStrategy::ShiftInwards);
+        if (context.is_set("scalar"))
+            stage.unroll(lane);
+        else
+            stage.vectorize(lane);
         if (vector_axis == 1) stage.unroll(axes[0]);
         if (rows > 1) stage.split(axes[1], axes[1], row, rows, TailStrategy::GuardWithIf).never_partition(axes[1]);
         if (context.is_set("whole_row") && (tasks == 1 || parallel_axis != vector_axis))

@@ -35,6 +35,27 @@ bool has_uneven_steps(const Formula &formula, const Dim &index) {
            });
 }
 
+/// Whether data decides where a load goes with each step of `index`.
+bool is_gather(const Formula &load, const Dim &index) {
+    return index.atom() && contains(load->operands[0], [&](const Formula &part) {
+               return part->op == Op::load && free_indices(part).contains(index.text());
+           });
+}
+
+/// Whether a long reduction steps from row to row, where the rows lie along `axis`.
+bool reduces_across(const Formula &part, const Axis &axis) {
+    return is_reduction(part->op) && typical(part->dims.back().atom()->a) >= 16 &&
+           widest_stride(part, axis.index) == 1 &&
+           widest_stride(part->operands[0], part->dims.back()) >= typical(axis.extent);
+}
+
+/// Whether each position along an axis has its own reductions.
+bool is_reduced_for(const Formula &formula, const Axis &axis) {
+    return !contains(formula, [&](const Formula &part) {
+        return is_reduction(part->op) && !free_indices(part).contains(axis.index.text());
+    });
+}
+
 /// Whether the loops take a load through long runs of adjacent elements, each once.
 bool is_stream(const KernelSpec &spec, const Formula &load) {
     const std::optional<Dim> address = load->operands[0].dim();
@@ -100,16 +121,32 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
         target.vector_bytes == 64 && contains(spec.formula, [](const Formula &part) { return is_float(part.type()); });
     int64_t width = is_wide_float || widest_stride(spec.formula, along.index) > 2 ? target.lanes()
                                                                                   : target.vector_bytes / narrowest;
-    if (along.extent.constant())
+    // A polynomial is one long chain. Four of them side by side gain 5 to 40% (Zen 5), given the registers.
+    if (is_wide_float && provably_at_most(1024, along.extent) && widest_stride(spec.formula, along.index) == 1 &&
+        !has_stage(spec.formula) &&
+        contains(spec.formula, [](const Formula &part) { return is_transcendental(part->op); }))
+        width *= 4;
+    const auto is_across = [&](const Formula &part) { return reduces_across(part, along); };
+    if (axis == 0 && along.extent.constant() && extent_of(spec, 0) >= 2 * target.lanes() &&
+        contains(spec.formula, is_across) &&
+        std::ranges::all_of(spec.axes, [&](const Axis &each) { return is_reduced_for(spec.formula, each); })) {
+        // Up to eight vectors of results take each step together, and so read whole lines with no wait for each other.
+        const int64_t vectors = extent_of(spec, 0) / target.lanes();
+        width = ceil_of(ceil_of(extent_of(spec, 0), target.lanes()), ceil_of(extent_of(spec, 0), 8 * target.lanes()));
+        width = std::min(width, vectors) * target.lanes();
+    } else if (along.extent.constant())
         width = std::min<int64_t>(width, int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))));
     else if (extent_of(spec, axis) < width)
         width = std::min(width,
                          std::max<int64_t>(target.lanes(), int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))))));
     // The steps of one short row wait for each other, so several rows take each step together.
-    const bool has_rows = axis == 0 && spec.axes.size() > 1 && contains(spec.formula, [&](const Formula &part) {
-                              return is_reduction(part->op) && !free_indices(part).contains(along.index.text());
-                          });
+    const bool has_rows = axis == 0 && spec.axes.size() > 1 && !is_reduced_for(spec.formula, along);
     if (has_rows) knob("rows", 2 * kib / extent_of(spec, 0), 1, 8);
+    if (spec.formula->op == Op::load && is_gather(spec.formula, along.index) && !has_stage(spec.formula)) {
+        // Bytes are looked up in 0.18 ns as scalars, and in 0.27 as the lanes of a vector (Zen 5).
+        const bool is_scalar = knob("scalar", is_byte(spec.formula.type()), 0, 1) != 0;
+        width = std::min<int64_t>(width, is_scalar ? 32 : 8);
+    }
     width = knob("vector", width, 1, std::min<int64_t>(limit_of(spec, axis), 256));
     // Where a short row is clamped or mirrored at its ends, unrolling turns its gathers into loads and shuffles.
     if (spec.axes.size() > size_t(axis) + 1 && along.extent.constant() && extent_of(spec, axis) <= 8 * width &&

@@ -11,13 +11,18 @@ namespace {
 using namespace Halide::Internal; // NOLINT(google-build-using-namespace): this file is all IR
 using Halide::Expr;
 
+/// A cache line, by an element in it.
 struct Line {
     std::string buffer;
-    Expr offset; ///< in bytes, from variables that are defined outside the loop's body
+    Expr index; ///< of variables that are defined outside the loop's body
+    int element_bytes;
+
+    Expr address() const { return address_in(buffer, Halide::cast<int64_t>(index) * element_bytes); }
 };
 
 Stmt with_body(const For *loop, const Stmt &body) {
-    return For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy, loop->device_api, body);
+    return For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy, loop->device_api,
+                     body);
 }
 
 bool has_load(const Expr &value) {
@@ -30,7 +35,7 @@ bool has_load(const Expr &value) {
     return loads.found;
 }
 
-/// Finds the lines that one step of a loop loads as dense vectors, outside any inner loop.
+/// Finds the lines that one step of a loop loads as scalars or dense vectors, outside any inner loop.
 class LinesOfStep : public IRVisitor {
 public:
     LinesOfStep(const For *loop, const std::set<std::string> &buffers) : step_(loop->name), buffers_(buffers) {
@@ -52,17 +57,17 @@ private:
     void visit(const Load *op) override {
         IRVisitor::visit(op);
         const auto *ramp = op->index.as<Ramp>();
-        if (!buffers_.contains(op->name) || !ramp || !is_const_one(ramp->stride)) return;
-        Expr start = ramp->base;
+        if (!buffers_.contains(op->name) || (op->type.is_vector() && !(ramp && is_const_one(ramp->stride)))) return;
+        Expr start = ramp ? ramp->base : op->index;
         for (size_t i = lets_.size(); i-- > 0;) start = substitute(lets_[i].first, lets_[i].second, start);
         if (!expr_uses_var(start, step_) || has_load(start)) return;
-        for (int lane = 0; lane < op->type.lanes(); lane += line_bytes / op->type.bytes()) {
-            const Expr offset = Halide::cast<int64_t>(simplify(start + lane)) * op->type.bytes();
+        const int in_line = line_bytes / op->type.bytes();
+        for (int lane = 0; lane < op->type.lanes(); lane += in_line) {
             const auto is_near = [&](const Line &line) {
-                if (line.buffer != op->name) return false;
-                return std::abs(as_const_int(simplify(line.offset - offset)).value_or(line_bytes)) < line_bytes;
+                return line.buffer == op->name &&
+                       std::abs(as_const_int(simplify(start + lane - line.index)).value_or(in_line)) < in_line;
             };
-            if (std::ranges::none_of(lines, is_near)) lines.push_back({op->name, offset});
+            if (std::ranges::none_of(lines, is_near)) lines.push_back({op->name, start + lane, op->type.bytes()});
         }
     }
 
@@ -81,7 +86,8 @@ private:
 
     Stmt visit(const For *op) override {
         std::vector<Stmt> body;
-        for (const Line &line : LinesOfStep(op, buffers_).lines) body.push_back(fetch_line(address_in(line.buffer, line.offset + ahead_), CacheLevel::first));
+        for (const Line &line : LinesOfStep(op, buffers_).lines)
+            body.push_back(fetch_line(line.address() + ahead_, CacheLevel::first));
         body.push_back(mutate(op->body));
         return with_body(op, Block::make(body));
     }
@@ -109,7 +115,7 @@ private:
         std::vector<Stmt> body;
         body.reserve(lines.size() + 1);
         for (const Line &line : lines)
-            body.push_back(Store::make(table, address_in(line.buffer, line.offset), count_++, {}, const_true(), {}));
+            body.push_back(Store::make(table, line.address(), count_++, {}, const_true(), {}));
         body.push_back(mutate(tiles->body));
         return Allocate::make(table, Halide::Int(64), Halide::MemoryType::Stack, {std::exchange(count_, 0)},
                               const_true(), Block::make(body));

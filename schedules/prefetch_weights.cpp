@@ -92,7 +92,8 @@ private:
         const Expr ahead = Halide::cast<int64_t>(simplify(start + advance_ + step * pace)) * bytes;
         Stmt result = body;
         for (int line = lines_; line-- > 0;)
-            result = Block::make(fetch_line(address_in(weights_, ahead + line * line_bytes), CacheLevel::second), result);
+            result =
+                Block::make(fetch_line(address_in(weights_, ahead + line * line_bytes), CacheLevel::second), result);
         return result;
     }
 

@@ -73,11 +73,22 @@ Formula simplify_reduction(const Formula &part) {
     return Formula(std::move(reduction));
 }
 
+/// A row that lies across the vectors would be a transposed copy, so its elements are computed where they are used.
+Formula unless_across(const Formula &part, const Axis &first) {
+    if (part->op != Op::pick || part->operands.size() < 2) return part;
+    const Formula &row = part->operands[0], &element = row->operands[0];
+    const auto lies_across = [&](const Formula &load) {
+        return widest_stride(load, row->dims[0]) > 4 && widest_stride(load, first.index) == 1;
+    };
+    if (first.extent.typical() < 8 || std::ranges::none_of(parts_of(element, Op::load), lies_across)) return part;
+    const Formula computed = substitute(element, row->dims, {part->operands[1]});
+    return computed ? computed : part;
+}
+
 /// If loads leap along the first axis but run along another, makes that the second axis and them inner stages, which
 /// a schedule can compute in tiles and transpose.
 void stage_transposes(std::vector<Axis> &axes, Formula &formula) {
-    const auto is_staged = [](const Formula &part) { return is_reduction(part->op) || part->op == Op::row; };
-    if (axes[0].extent.typical() <= 4 || contains(formula, is_staged)) return;
+    if (axes[0].extent.typical() <= 4 || has_stage(formula)) return;
     for (auto across = axes.begin() + 1; across != axes.end(); ++across) {
         const auto is_transposed = [&](const Formula &part) {
             return widest_stride(part, axes[0].index) > 4 && widest_stride(part, across->index) == 1;
@@ -123,6 +134,7 @@ void simplify_loops(std::vector<Axis> &axes, Formula &formula) {
     merge_neighbours(axes, formula);
     std::erase_if(axes, [](const Axis &axis) { return !axis.index.atom(); });
     if (axes.empty()) axes.push_back({0, 1, 1});
+    formula = rewrite(formula, [&](const Formula &part) { return unless_across(part, axes[0]); });
     formula = rewrite(formula, simplify_reduction);
     stage_transposes(axes, formula);
 }
