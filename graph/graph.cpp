@@ -158,6 +158,10 @@ Tensor Graph::routine(Type type, Shape shape, Routine routine) {
 
 Tensor Graph::loop(Loop loop) { return add(Type::boolean, {}, std::move(loop)); }
 
+Tensor Graph::gathered(Shape shape, const Gathered &gathered) {
+    return add(gathered.result.type(), std::move(shape), gathered);
+}
+
 Dim Graph::extent(Tensor count, const Dim &bound) {
     const Range range{0, std::min(bound.upper_bound(), max_elements), bound.typical()};
     Dim symbol = Dim::symbol(fmt::format("_extent{}", nodes_.size()), range);

@@ -105,11 +105,14 @@ struct Check {
     Tensor condition;
 };
 
-/// The steps of a loop over `total` images: each takes `count`, which is min(most, total - first), from `first` on.
+/// The steps of a loop over `total` images or heads: each takes `count`, which is min(most, total - first), from
+/// `first` on.
 struct Chunks {
     Dim first; ///< a symbol, the same for all loops
     Dim count; ///< a symbol of its own, or a constant
     Dim total, most;
+
+    static Dim first_among(const Dim &total) { return Dim::symbol("_first", {0, total.upper_bound() - 1, 0}); }
 };
 
 /// Computes `results` from `reads` once for each chunk. The nodes between them are its body, and only it reads them.
@@ -131,6 +134,7 @@ struct Node {
     std::variant<Input, Constant, Map, Concat, Routine, Extent, Check, Loop, Gathered> definition;
     std::vector<std::string> origins; ///< the ONNX nodes that it computes
     bool is_constant = false;
+    bool is_lookup_table = false;            ///< stands for arithmetic, so kernels' names do not count it as an operand
     std::shared_ptr<const Array> value = {}; ///< caches Tensor::value()
 };
 
@@ -184,6 +188,7 @@ public:
     Tensor concat(const std::vector<Tensor> &parts, int axis);
     Tensor routine(Type type, Shape shape, Routine routine);
     Tensor loop(Loop loop);
+    Tensor gathered(Shape shape, const Gathered &gathered);
     /// An extent that depends on data: the value of an int32 scalar, at most `bound`.
     Dim extent(Tensor count, const Dim &bound);
     void check(Tensor condition);

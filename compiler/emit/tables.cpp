@@ -33,7 +33,8 @@ ValueTable values_for(const Interface &interface, const Program &program) {
     }
     ValueTable values(free_dims, extents, loops.empty() ? 0 : loops[0].first);
     for (const auto &[first, count, total, most] : loops) {
-        if (count.atom()) values.define(count, min(total - first, most));
+        // A loop over heads takes `first` past the last image.
+        if (count.atom()) values.define(count, max(min(total - first, most), 0));
     }
     return values;
 }

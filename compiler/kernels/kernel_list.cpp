@@ -99,13 +99,15 @@ void KernelList::add_map(const Node &node, const Storage &output) {
     for (size_t axis = node.shape.size(); axis-- > 0;)
         draft.spec.axes.push_back({map.indices[axis], node.shape[axis], output.strides[axis]});
     simplify_loops(draft.spec.axes, draft.spec.formula);
-    const std::string signature = map_signature(draft.spec);
-    KnobSetter knob(choice_for(signature).knobs);
+    const auto operands =
+        std::ranges::count_if(draft.slots, [](const auto &slot) { return !slot.first->is_lookup_table; });
+    const std::string signature = map_signature(draft.spec, operands);
+    KnobSetter knob(options_.choice_for(signature).knobs);
     finish(std::move(draft), node, output, signature, knob);
 }
 
 void KernelList::add_product(const Node &node, const ProductPlan &plan, const Storage &input, const Storage &output,
-                             KnobSetter &knob) {
+                             const std::string &signature, KnobSetter &knob) {
     const Map &map = std::get<Map>(node.definition);
     const Product &product = map.product.value();
     Draft draft;
@@ -133,12 +135,8 @@ void KernelList::add_product(const Node &node, const ProductPlan &plan, const St
     const Shape &weights = product.weights.shape();
     draft.call.multiply_adds =
         element_count(node.shape) * element_count({weights.begin() + product.batch_axes + 1, weights.end()});
-    finish(std::move(draft), node, output, product_signature(node), knob);
+    finish(std::move(draft), node, output, signature, knob);
 }
-
-KernelChoice KernelList::choice_for(const Node &product) const { return choice_for(product_signature(product)); }
-
-KernelChoice KernelList::choice_for(const std::string &signature) const { return options_.choice_for(signature); }
 
 void KernelList::finish(Draft draft, const Node &node, const Storage &output, const std::string &signature,
                         KnobSetter &knob) {
@@ -151,8 +149,8 @@ void KernelList::finish(Draft draft, const Node &node, const Storage &output, co
 
     // Autoschedulers put estimates in the place of parameters, and would take a clamp that is not strict for a
     // constant.
-    if (choice_for(signature).is_automatic()) draft.spec.is_finite = false;
-    Kernel kernel{nullptr, choice_for(signature), signature, text_of(draft.spec), draft.spec.symbols};
+    if (options_.choice_for(signature).is_automatic()) draft.spec.is_finite = false;
+    Kernel kernel{nullptr, options_.choice_for(signature), signature, text_of(draft.spec), draft.spec.symbols};
     if (kernel.choice.reads_knobs()) decide_schedule(draft.spec, target_, knob);
     kernel.choice.knobs = knob.decided;
     kernel.knob_ranges = knob.ranges;

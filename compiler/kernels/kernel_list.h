@@ -13,10 +13,9 @@ public:
 
     void add_map(const Node &node, const Storage &output);
 
-    /// What the user asked for the kernel of a product. Planning and then `add_product` fill in the knobs.
-    KernelChoice choice_for(const Node &product) const;
+    /// `knob` holds what planning has decided.
     void add_product(const Node &node, const ProductPlan &plan, const Storage &input, const Storage &output,
-                     KnobSetter &knob);
+                     const std::string &signature, KnobSetter &knob);
 
 private:
     /// A kernel under construction.
@@ -30,7 +29,6 @@ private:
     /// Gives each load an operand and an address.
     Formula flatten(Draft &draft, const Formula &formula);
     Formula formula_of(Draft &draft, const Map &map);
-    KernelChoice choice_for(const std::string &signature) const;
     void finish(Draft draft, const Node &node, const Storage &output, const std::string &signature, KnobSetter &knob);
 
     Program &program_;

@@ -1,6 +1,7 @@
 #include "compiler/kernels/product_plan.h"
 
 #include "compiler/kernels/packing.h"
+#include "compiler/kernels/pad_groups.h"
 #include "compiler/kernels/safe_pairs.h"
 #include "generators/winograd.h"
 #include "schedules/rule_terms.h"
@@ -71,10 +72,7 @@ void plan_groups(ProductPlan &plan, int64_t groups, int64_t inputs, int64_t outp
     ProductSpec &spec = plan.spec;
     // In float, where 0 times another group's infinity is NaN, each lane reads its own group's channels instead.
     const int64_t block = outputs % spec.lanes == 0 ? outputs : spec.factor_type == Type::f32 ? 1 : spec.lanes;
-    int64_t spanned = 1;
-    for (int64_t first = 0; first < groups * outputs; first += block) {
-        spanned = std::max(spanned, (std::min(first + block, groups * outputs) - 1) / outputs - first / outputs + 1);
-    }
+    const int64_t spanned = spanned_groups(groups, outputs, block);
     spec.first_channel = min(floor_div(floor_div(plan.channel, block) * block, outputs), groups - spanned) * inputs;
     spec.group_channels = block == 1 ? 0 : block;
     spec.depth = spanned * inputs;

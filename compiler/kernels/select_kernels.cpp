@@ -4,6 +4,8 @@
 // is computed inside the whole; and an output is computed in the caller's buffer.
 #include "compiler/kernels/kernel_list.h"
 #include "compiler/kernels/layout.h"
+#include "compiler/kernels/pad_groups.h"
+#include "compiler/kernels/signature.h"
 #include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
 #include "graph/error.h"
@@ -170,7 +172,7 @@ private:
 
     Storage lower(Tensor tensor, const Map &map) {
         if (element_count(tensor.shape()) == 0) return place(tensor.node(), -1);
-        if (map.product) return lower_product(tensor, *map.product);
+        if (map.product) return lower_layer(tensor, map.product->channel_axis);
         if (const std::optional<Storage> view = view_of(tensor, map)) return *view;
         const auto strides_of = [&](Tensor operand) { return storage_of(operand).strides; };
         Storage storage = place(tensor.node(), natural_innermost(map, tensor.shape(), strides_of));
@@ -178,7 +180,20 @@ private:
         return storage;
     }
 
-    Storage lower_product(Tensor tensor, const Product &product) {
+    Storage lower_layer(Tensor layer, int channel_axis) {
+        const std::string signature = product_signature(*layer.node());
+        KnobSetter knob(options_.choice_for(signature).knobs);
+        const std::optional<Tensor> padded = with_padded_groups(graph_, *layer.node(), target_, knob);
+        if (!padded) return lower_product(layer, signature, knob);
+        placed_[padded->node()] = lower_product(*padded, signature, knob);
+        graph_.origins = layer->origins;
+        Storage storage = place(layer.node(), channel_axis);
+        kernels_.add_map(*without_group_padding(graph_, *layer.node(), *padded).node(), storage);
+        return storage;
+    }
+
+    Storage lower_product(Tensor tensor, const std::string &signature, KnobSetter &knob) {
+        const Product &product = std::get<Map>(tensor->definition).product.value();
         const int axis = product.channel_axis;
         Storage input = storage_of(product.input);
         if (!reads_input_in_place(product, input, target_)) {
@@ -188,7 +203,6 @@ private:
             input = entry->second;
         }
         graph_.origins = tensor->origins;
-        KnobSetter knob(kernels_.choice_for(*tensor.node()).knobs);
         const ProductPlan plan =
             plan_product(graph_, product, tensor.shape(), input, target_, options_.optimize_size, knob);
         for (const Tensor packed : {plan.weights, plan.bias}) {
@@ -205,7 +219,7 @@ private:
                                            text_of(tensor.shape()), plan.channels.text(), max_elements));
         std::optional<Storage> output = padded == tensor.shape() ? destination_of(tensor.node(), axis) : std::nullopt;
         if (!output || output->strides[axis] != 1) output = allocate(tensor.type(), padded, axis);
-        kernels_.add_product(*tensor.node(), plan, input, *output, knob);
+        kernels_.add_product(*tensor.node(), plan, input, *output, signature, knob);
         return *output;
     }
 

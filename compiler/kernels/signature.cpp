@@ -43,11 +43,10 @@ std::string product_signature(const Node &node) {
     return adds_a_tensor ? text + " with a second input" : text;
 }
 
-std::string map_signature(const KernelSpec &spec) {
+std::string map_signature(const KernelSpec &spec, int64_t operands) {
     Shape extents;
     for (size_t axis = spec.axes.size(); axis-- > 0;) extents.push_back(spec.axes[axis].extent);
-    std::string text =
-        fmt::format("map {} {} of {}", extents_text(extents), name_of(spec.formula.type()), spec.operands.size());
+    std::string text = fmt::format("map {} {} of {}", extents_text(extents), name_of(spec.formula.type()), operands);
     visit(spec.formula, [&](const Formula &part) {
         if (!is_reduction(part->op)) return;
         Shape over;

@@ -8,6 +8,6 @@ namespace quench {
 std::string product_signature(const Node &node);
 
 /// "map 128x768 float32 of 3 sum 768": the loops, the type, the number of operands and the reductions.
-std::string map_signature(const KernelSpec &spec);
+std::string map_signature(const KernelSpec &spec, int64_t operands);
 
 } // namespace quench

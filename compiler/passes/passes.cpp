@@ -16,9 +16,11 @@ void run_passes(Graph &graph, const ScheduleOptions &options, const PassObserver
         {"fuse_elementwise", fuse_elementwise, options.fuse},
         {"fuse_epilogues", fuse_epilogues, options.fuse},
         {"fuse_rows", fuse_rows, options.fuse},
+        {"look_up_bytes", look_up_bytes, true},
         {"avoid_divisions", avoid_divisions, true},
         {"skip_byte_round_trips", skip_byte_round_trips, true},
         {"keep_planes", keep_planes, options.fuse},
+        {"split_heads", with_cache(split_heads), options.fuse && options.may_loop},
         {"split_batch", with_cache(split_batch), options.fuse && options.may_loop},
         {"run_depth_first", with_cache(run_depth_first), options.fuse},
     };

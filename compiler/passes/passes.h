@@ -1,4 +1,5 @@
-// The passes over a graph. None depends on the target, and none changes a value.
+// The passes over a graph. None depends on the target, and none changes a value, but for the last bits of a
+// transcendental function.
 #pragma once
 #include "graph/graph.h"
 #include "schedules/choice.h"
@@ -18,7 +19,10 @@ void fuse_epilogues(Graph &graph);
 /// Run fuse_epilogues first, or this takes epilogues away from their products.
 void fuse_rows(Graph &graph);
 
-/// Where a function of one byte is quantized, multiplies by the scale's inverse if that gives all 256 results. Run it
+/// Replaces a long function from one byte to another, such as a quantized GELU, with a table of its 256 results.
+void look_up_bytes(Graph &graph);
+
+/// Where a function of one byte is quantized, multiplies by the scale's inverse if that gives all 256 results. Run both
 /// before skip_byte_round_trips, which hides the bytes.
 void avoid_divisions(Graph &graph);
 
@@ -29,8 +33,11 @@ void skip_byte_round_trips(Graph &graph);
 /// otherwise slow down. Run it after the fusing passes, which would undo its flat view of the input.
 void keep_planes(Graph &graph);
 
-/// Computes runs of layers a few images at a time, where their tensors outweigh their weights. No pass but
-/// run_depth_first may follow, as the others would reach into the loops.
+/// Computes attention over long sequences one head at a time, so that only one head's scores exist. No pass above may
+/// follow this one or the next, as it would reach into the loops.
+void split_heads(Graph &graph, int64_t cache_bytes);
+
+/// Computes runs of layers a few images at a time, where their tensors outweigh their weights.
 void split_batch(Graph &graph, int64_t cache_bytes);
 
 /// Computes chains of large layers a few rows at a time, so that what lies between them stays in cache and out of the

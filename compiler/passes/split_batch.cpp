@@ -13,7 +13,7 @@ using Nodes = std::vector<Node *>;
 /// The first axis of an input. Nothing says that it is a batch: each layer is proven to treat it as one.
 class Batch {
 public:
-    explicit Batch(const Dim &size) : size(size), first(Dim::symbol("_first", {0, size.upper_bound() - 1, 0})) {}
+    explicit Batch(const Dim &size) : size(size), first(Chunks::first_among(size)) {}
 
     /// How many positions of its first axis a tensor has for each image.
     std::optional<Dim> rows_of(const Node &node) const {
@@ -35,7 +35,8 @@ public:
 
     /// The operands of which a chunk of `node` needs only the same chunk. Empty if the node cannot be split.
     std::set<Node *> split_operands(const Node &node) const {
-        if (node.is_constant || !rows_of(node)) return {};
+        // A vector's length says nothing of images, and a vector is too small to gain.
+        if (node.is_constant || node.shape.size() < 2 || !rows_of(node)) return {};
         std::set<Node *> split, whole;
         if (const auto *concat = std::get_if<Concat>(&node.definition); concat && concat->axis != 0) {
             for (const Tensor &part : concat->parts) split.insert(part.node());

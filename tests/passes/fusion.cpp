@@ -125,6 +125,33 @@ TEST_CASE("fuse_rows makes one kernel of a normalization, with each reduction on
     CHECK(parts_of(maps[0].formula, Op::sum).size() == 1);
 }
 
+TEST_CASE("look_up_bytes makes a table of a long function of one byte, and of nothing else") {
+    const auto scrambled = [](Formula byte, int rounds, const Formula &salt) {
+        for (int i = 0; i < rounds; i++) byte = (byte * 37 + salt) ^ i;
+        return byte;
+    };
+    const auto tables_in = [](const Map &map) {
+        return std::ranges::count_if(parts_of(map.formula, Op::load),
+                                     [](const Formula &load) { return load->tensor->is_lookup_table; });
+    };
+    for (const Type type : {Type::u8, Type::s8}) {
+        const Array input = Random(3).array(type, {3000});
+        const Formula salt = literal(type, 11);
+        const auto maps_for = [&](const std::function<Formula(const Formula &, const Formula &)> &f) {
+            return after(look_up_bytes, input, [&](Graph &graph, Tensor x) {
+                return graph.map(x.shape(), [&](const At &at) { return f(x(at), x(At{2999 - at[0]})); });
+            });
+        };
+        CHECK(tables_in(maps_for([&](auto a, auto) { return scrambled(a, 15, salt); }).at(0)) == 1);
+        CHECK(tables_in(maps_for([&](auto a, auto b) { return scrambled(a, 15, salt) + b; }).at(0)) == 1);
+        CHECK(tables_in(maps_for([&](auto a, auto) { return scrambled(a, 3, salt); }).at(0)) == 0);
+        CHECK(tables_in(maps_for([&](auto a, auto b) { return scrambled(a, 15, b); }).at(0)) == 0);
+        // A byte that is computed is stored first.
+        const std::vector<Map> two = maps_for([&](auto a, auto b) { return scrambled(a + b, 15, salt); });
+        CHECK((two.size() == 2 && tables_in(two.back()) == 1));
+    }
+}
+
 TEST_CASE("avoid_divisions multiplies by an inverse only where no byte can tell") {
     Array bytes = Array::zeros(Type::u8, {256});
     for (int i = 0; i < 256; i++) bytes.as<uint8_t>()[i] = uint8_t(i);

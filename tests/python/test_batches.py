@@ -1,4 +1,4 @@
-"""Layers that run a few images at a time give what they give on the whole batch."""
+"""Layers that run a few images, or one head, at a time give what they give on the whole batch."""
 
 import json
 from pathlib import Path
@@ -79,6 +79,43 @@ def test_a_free_length_decides_how_many_rows_go_together(tmp_path: Path) -> None
         (y,) = run_guarded(tmp_path / "libmodel.so", [x], {"N": batch, "L": length}, threads=1, at_end=True)
         np.testing.assert_array_equal(y, exact.run(None, {"x": x})[0], strict=True)
     assert b"repeat from" in (tmp_path / "libmodel.so").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("dims", "sizes"),
+    [
+        (["N=2", "L=20"], [(2, 20)]),
+        (["N=1..9:1", "L=0..99:20"], [(1, 20), (3, 1), (2, 0), (5, 37)]),
+        (["L=20"], [(4, 20)]),
+    ],
+)
+def test_attention_runs_one_head_at_a_time(dims: list[str], sizes: list[tuple[int, int]], tmp_path: Path) -> None:
+    text = """g (float[N,L,24] x, float[N,1,1,L] mask) => (float[N,L,24] y)
+            <int64[4] split = {0, 0, 6, 4}, int64[3] joined = {0, 0, 24}> {
+        a = MatMul(x, w)
+        heads = Reshape(a, split)
+        q = Transpose<perm = [0, 2, 1, 3]>(heads)
+        k = Transpose<perm = [0, 2, 3, 1]>(heads)
+        scores = MatMul(q, k)
+        masked = Add(scores, mask)
+        weights = Softmax(masked)
+        mixed = MatMul(weights, q)
+        back = Transpose<perm = [0, 2, 1, 3]>(mixed)
+        b = Reshape(back, joined)
+        y = MatMul(b, w)
+    }"""
+    model = models.from_text(tmp_path / "model.onnx", text, w=models.noise(24, 24) / 5)
+    options = ["--l2-cache=1", *(f"--dim={dim}" for dim in dims)]
+    kernels = [step["kernel"].replace("?", "") for step in report_of(model, *options)["steps"]]
+    assert "float matmul 4->20 1x20 float32" in kernels
+    call(QUENCH, "compile", model, "-o", tmp_path, "--shared", "--target=host", *options)
+    exact = literal_session(onnx.load(model))
+    for batch, length in sizes:
+        feed = {"x": models.noise(batch, length, 24), "mask": models.noise(batch, 1, 1, length, seed=1)}
+        free = {name: size for name, size in (("N", batch), ("L", length)) if f"{name}={size}" not in dims}
+        (y,) = run_guarded(tmp_path / "libmodel.so", list(feed.values()), free, threads=1 + batch % 2, at_end=True)
+        expected = exact.run(None, feed)[0] if length else feed["x"]
+        np.testing.assert_allclose(y, expected, rtol=0, atol=1e-4, strict=True)
 
 
 def test_a_split_batch_needs_less_workspace(tmp_path: Path) -> None:
