@@ -181,4 +181,36 @@ def moving_layers(rng: np.random.Generator, channels: int, size: int) -> Iterato
     yield "top_k", "TopK", [Fed(image.value.reshape(channels, -1)), np.array([5])], {}
 
 
-FAMILIES = quantized_layers, float_layers, elementwise_layers, moving_layers
+def lopsided_layers(rng: np.random.Generator, channels: int, size: int) -> Iterator[Layer]:
+    """Shapes that leave the usual vectors or tiles nearly empty."""
+
+    def values(*shape: int) -> np.ndarray:
+        return rng.normal(size=shape).astype(F32)
+
+    def quantized(*shape: int) -> list[Operand]:
+        return [Fed(rng.integers(256, size=shape, dtype=U8)), F32(0.02), U8(120)]
+
+    image, tall, long = Fed(values(1, channels, size, size)), Fed(values(size * size, channels)), size * 8
+    out: list[Operand] = [F32(0.05), U8(121)]
+    yield "reduce_columns", "ReduceMean", [tall, np.array([0])], {}
+    yield "cum_sum_columns", "CumSum", [tall, np.array(0)], {}
+    yield (
+        "global_pool_last",
+        "QLinearGlobalAveragePool",
+        [*quantized(1, size, size, channels), *out],
+        {"channels_last": 1},
+    )
+    for operator in "MaxPool", "AveragePool":
+        yield f"wide_{operator.lower()}", operator, [image], {"kernel_shape": [9, 9], "pads": [4] * 4}
+    yield "float_grouped", "Conv", [image, values(channels, channels // 4, 1, 1)], {"group": 4}
+    yield "float_conv_transpose_3x3", "ConvTranspose", [image, values(channels, 32, 3, 3)], {"strides": [2, 2]}
+    yield "float_matmul_column", "MatMul", [tall, Fed(values(channels, 1))], {}
+    yield "float_matmul_shallow", "MatMul", [Fed(values(size * size, 3)), values(3, channels)], {}
+    yield "float_matvec_inputs", "MatMul", [Fed(values(12, 1, channels)), Fed(values(12, channels, long))], {}
+    yield "matvec_inputs", "QLinearMatMul", [*quantized(12, 1, channels), *quantized(12, channels, long), *out], {}
+    yield "sort", "TopK", [Fed(values(4, size * size)), np.array([size * size])], {}
+    yield "float_atan", "Atan", [image], {}
+    yield "int_div", "Div", [Fed(rng.integers(1, 999, tall.value.shape, np.int32)) for _ in range(2)], {}
+
+
+FAMILIES = quantized_layers, float_layers, elementwise_layers, moving_layers, lopsided_layers
