@@ -36,4 +36,19 @@ int natural_innermost(const Map &map, const Shape &shape, const std::function<st
     return innermost >= 0 && shortest > 1 && (shape.back() == 2 || shape.back() == 3) ? -1 : innermost;
 }
 
+Node *interleaved_operand(const Map &map, const std::vector<Dim> &strides,
+                          const std::function<std::vector<Dim>(Tensor)> &strides_of) {
+    if (strides.size() < 3 || strides.back() != 1 || !map.indices.back().atom() || has_stage(map.formula))
+        return nullptr;
+    const Dim &along = map.indices.back();
+    for (const Formula &load : parts_of(map.formula, Op::load)) {
+        if (load->tensor->is_constant || load->operands.size() != strides.size()) continue;
+        const std::optional<Dim> channel = load->operands[1].dim(), column = load->operands.back().dim();
+        if (channel && column && channel->depends_on(along) && column->depends_on(along) &&
+            strides_of(Tensor(load->tensor)).back().typical() > 4)
+            return load->tensor;
+    }
+    return nullptr;
+}
+
 } // namespace quench

@@ -61,7 +61,8 @@ std::optional<Tensor> with_padded_groups(Graph &graph, const Node &layer, const 
         const Formula epilogue = substitute(map.formula, map.indices, {at.begin(), at.end()});
         // What depends on the channel alone is rearranged once, so that it is loaded as vectors.
         return rewrite(epilogue, [&](const Formula &part) {
-            if (!part->tensor || !part->tensor->is_constant || free_indices(part) != std::set{channel.text()}) return part;
+            if (!part->tensor || !part->tensor->is_constant || free_indices(part) != std::set{channel.text()})
+                return part;
             const auto element = [&](const std::vector<Dim> &c) { return substitute(part, {channel}, {c[0]}); };
             return graph.map({shape[axis]}, element)(std::vector{channel});
         });
@@ -72,7 +73,8 @@ Tensor without_group_padding(Graph &graph, const Node &layer, Tensor padded) {
     const Product &product = product_of(layer);
     const int axis = product.channel_axis;
     return graph.map(layer.shape, [&](std::vector<Dim> at) {
-        at[axis] = regrouped(at[axis], floor_div(layer.shape[axis], product.groups), floor_div(padded.shape()[axis], product.groups));
+        at[axis] = regrouped(at[axis], floor_div(layer.shape[axis], product.groups),
+                             floor_div(padded.shape()[axis], product.groups));
         return padded(at);
     });
 }

@@ -12,6 +12,7 @@
 #include "graph/positions.h"
 
 #include <set>
+#include <utility>
 
 namespace quench {
 namespace {
@@ -176,7 +177,16 @@ private:
         if (const std::optional<Storage> view = view_of(tensor, map)) return *view;
         const auto strides_of = [&](Tensor operand) { return storage_of(operand).strides; };
         Storage storage = place(tensor.node(), natural_innermost(map, tensor.shape(), strides_of));
-        kernels_.add_map(*tensor.node(), storage);
+        if (Node *operand = interleaved_operand(map, storage.strides, strides_of)) {
+            // Two kernels with vectors beat one with gathers: a transposition, and then the interleaving of planes.
+            const Tensor whole(operand);
+            const Storage planes = copy(whole, allocate(whole.type(), whole.shape()));
+            const Storage original = std::exchange(placed_.at(operand), planes);
+            kernels_.add_map(*tensor.node(), storage);
+            placed_.at(operand) = original;
+        } else {
+            kernels_.add_map(*tensor.node(), storage);
+        }
         return storage;
     }
 

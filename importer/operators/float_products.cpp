@@ -74,31 +74,66 @@ std::vector<TransposedAxis> transposed_axes(OnnxNode &node, Tensor x, Tensor w) 
     return axes;
 }
 
-/// From [C, M / groups, taps...] to those of a convolution whose output channel is m * phases + phase.
+/// From [C, M / groups, taps...] to those of a convolution whose output channels are [groups, phases..., M / groups].
 Tensor phase_weights(Graph &graph, Tensor w, const std::vector<TransposedAxis> &axes, int64_t groups) {
     const Dim group_inputs = floor_div(w.shape()[0], groups), group_outputs = w.shape()[1];
-    Shape by_phase = {groups, group_outputs}, taps;
+    Shape by_phase = {groups}, taps;
     for (const TransposedAxis &axis : axes) {
         by_phase.emplace_back(axis.window.stride);
         taps.emplace_back(axis.phase_taps());
     }
+    by_phase.push_back(group_outputs);
     Shape shape = {element_count(by_phase), group_inputs};
     shape.insert(shape.end(), taps.begin(), taps.end());
     by_phase.insert(by_phase.end(), shape.begin() + 1, shape.end());
 
     const size_t count = axes.size();
     const Tensor weights = graph.map(by_phase, [&](const std::vector<Dim> &at) {
-        std::vector<Dim> source = {at[0] * group_inputs + at[2 + count], at[1]};
+        std::vector<Dim> source = {at[0] * group_inputs + at[2 + count], at[1 + count]};
         Formula is_tap = literal(Type::boolean, true);
         for (size_t i = 0; i < count; i++) {
             const Window &window = axes[i].window;
-            const Dim offset = at[2 + i] + (taps[i] - 1 - at[3 + count + i]) * window.stride;
+            const Dim offset = at[1 + i] + (taps[i] - 1 - at[3 + count + i]) * window.stride;
             source.push_back(min(floor_div(offset, window.dilation), window.taps - 1));
             is_tap = is_tap & equal(source.back() * window.dilation, offset);
         }
         return select(is_tap, w(source), literal(w.type(), 0));
     });
     return reshape(graph, weights, shape);
+}
+
+/// Where the stride does not divide the kernel, the later phases start with taps of zero. A product for each phase
+/// leaves those out, if there are few phases and each fills a vector.
+Tensor all_phases(Graph &graph, const Product &product, const Shape &shape, const std::vector<TransposedAxis> &axes) {
+    Shape strides;
+    for (const TransposedAxis &axis : axes) strides.emplace_back(axis.window.stride);
+    const Dim phases = element_count(strides), outputs = floor_div(shape[1], phases);
+    const auto is_even = [](const TransposedAxis &axis) { return span_of(axis.window) % axis.window.stride == 0; };
+    const auto has_gaps = [](const TransposedAxis &axis) { return span_of(axis.window) < axis.window.stride; };
+    if (product.groups > 1 || phases.typical() > 9 || outputs.typical() < 16 || std::ranges::all_of(axes, is_even) ||
+        std::ranges::any_of(axes, has_gaps))
+        return graph.product(shape, product, unchanged);
+
+    std::vector<Tensor> parts;
+    for (int64_t phase = 0; phase < phases.typical(); phase++) {
+        Product part = product;
+        Shape extents = with_axis(product.weights.shape(), 0, outputs);
+        std::vector<Dim> first = {outputs * phase, 0};
+        for (size_t i = 0; i < axes.size(); i++) {
+            const Window &whole = axes[i].window;
+            const int64_t reach = indices_at(strides, phase)[i].typical() + (axes[i].phase_taps() - 1) * whole.stride;
+            const int64_t zeros = reach >= span_of(whole) ? 1 : 0;
+            first.emplace_back(zeros);
+            extents[i + 2] = part.windows[i].taps -= zeros;
+            part.windows[i].pad = part.windows[i].pad - zeros;
+        }
+        part.weights = graph.map(extents, [&](std::vector<Dim> at) {
+            std::ranges::transform(at, first, at.begin(), std::plus());
+            return product.weights(at);
+        });
+        parts.push_back(graph.product(with_axis(shape, 1, outputs), part, unchanged));
+    }
+    return graph.concat(parts, 1);
 }
 
 void lower_conv_transpose(OnnxNode &node) {
@@ -121,15 +156,18 @@ void lower_conv_transpose(OnnxNode &node) {
         phased_shape.push_back(axis.step(axis.output - 1) + 1);
         shape.push_back(axis.output);
     }
-    const Tensor phased = contract(graph, {product, phased_shape, phased_shape}, unchanged);
+    const Tensor phased = all_phases(graph, product, phased_shape, axes);
     const Tensor bias = node.optional_input(2) ? channel_bias(graph, operand(node, 2), shape[1]) : Tensor();
     set_result(node, graph.map(shape, [&](const std::vector<Dim> &at) {
         std::vector<Dim> source = at;
+        const Dim group_outputs = w.shape()[1], group = groups == 1 ? 0 : floor_div(at[1], group_outputs);
+        source[1] = group;
         for (size_t i = 0; i < axes.size(); i++) {
             const Window &window = axes[i].window;
             source[1] = source[1] * window.stride + mod(at[i + 2] + window.pad, window.stride);
             source[i + 2] = axes[i].step(at[i + 2]);
         }
+        source[1] = (source[1] - group) * group_outputs + at[1];
         return bias ? phased(source) + bias(std::vector{at[1]}) : phased(source);
     }));
 }
