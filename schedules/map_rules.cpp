@@ -35,13 +35,6 @@ bool has_uneven_steps(const Formula &formula, const Dim &index) {
            });
 }
 
-/// Whether data decides where a load goes with each step of `index`.
-bool is_gather(const Formula &load, const Dim &index) {
-    return index.atom() && contains(load->operands[0], [&](const Formula &part) {
-               return part->op == Op::load && free_indices(part).contains(index.text());
-           });
-}
-
 /// Whether a long reduction steps from row to row, where the rows lie along `axis`.
 bool reduces_across(const Formula &part, const Axis &axis) {
     return is_reduction(part->op) && typical(part->dims.back().atom()->a) >= 16 &&
@@ -54,6 +47,47 @@ bool is_reduced_for(const Formula &formula, const Axis &axis) {
     return !contains(formula, [&](const Formula &part) {
         return is_reduction(part->op) && !free_indices(part).contains(axis.index.text());
     });
+}
+
+/// Whether each result is a long reduction down a column, with enough columns side by side for several vectors.
+bool takes_columns(const KernelSpec &spec, int axis, const Target &target) {
+    const auto is_across = [&](const Formula &part) { return reduces_across(part, spec.axes[0]); };
+    return axis == 0 && spec.axes[0].extent.constant().value_or(0) >= int64_t{2} * target.lanes() &&
+           contains(spec.formula, is_across) &&
+           std::ranges::all_of(spec.axes, [&](const Axis &each) { return is_reduced_for(spec.formula, each); });
+}
+
+/// Up to eight vectors take each step together, and so read whole lines with no wait for each other.
+int64_t width_for_columns(int64_t columns, int narrowest, const Target &target) {
+    const int64_t lanes = target.lanes(),
+                  widest = std::min(columns, narrowest < 4 ? std::min<int64_t>(8 * lanes, 64) : 8 * lanes);
+    const auto cost = [&](int64_t width) { return ceil_of(columns, width) * (width + 2 * lanes); };
+    int64_t best = lanes;
+    // LLVM makes scalars of bytes in other widths than powers of two.
+    for (int64_t width = 2 * lanes; width <= widest; width += narrowest < 4 ? width : lanes)
+        best = cost(width) < cost(best) ? width : best;
+    return best;
+}
+
+int64_t usual_width(const KernelSpec &spec, const Axis &along, int narrowest, const Target &target) {
+    // AVX-512 narrows one vector of floats at a time, and LLVM finds its min and max only in single vectors.
+    const bool is_wide_float =
+        target.vector_bytes == 64 && contains(spec.formula, [](const Formula &part) { return is_float(part.type()); });
+    const int64_t stride = widest_stride(spec.formula, along.index);
+    const int64_t width = is_wide_float || stride > 2 ? target.lanes() : target.vector_bytes / narrowest;
+    // A polynomial is one long chain. Four of them side by side gain 5 to 40% (Zen 5), given the registers.
+    if (is_wide_float && provably_at_most(1024, along.extent) && stride == 1 && !has_stage(spec.formula) &&
+        contains(spec.formula, [](const Formula &part) { return is_transcendental(part->op); }))
+        return 4 * width;
+    const auto fitting = int64_t(std::bit_floor(uint64_t(typical(along.extent))));
+    return std::min(width, along.extent.constant() ? fitting : std::max<int64_t>(target.lanes(), fitting));
+}
+
+/// Whether data decides where a load goes with each step of `index`.
+bool is_gather(const Formula &load, const Dim &index) {
+    return index.atom() && contains(load->operands[0], [&](const Formula &part) {
+               return part->op == Op::load && free_indices(part).contains(index.text());
+           });
 }
 
 /// Whether the loops take a load through long runs of adjacent elements, each once.
@@ -116,29 +150,8 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     const bool is_short = extent_of(spec, 0) <= 4 || first_stride > (extent_of(spec, 0) == 8 ? 2 : 1);
     const int axis = knob("vector_axis", can_unroll && is_short && extent_of(spec, 1) >= 8, 0, can_unroll);
     const Axis &along = spec.axes[axis];
-    // AVX-512 narrows one vector of floats at a time, and LLVM finds its min and max only in single vectors.
-    const bool is_wide_float =
-        target.vector_bytes == 64 && contains(spec.formula, [](const Formula &part) { return is_float(part.type()); });
-    int64_t width = is_wide_float || widest_stride(spec.formula, along.index) > 2 ? target.lanes()
-                                                                                  : target.vector_bytes / narrowest;
-    // A polynomial is one long chain. Four of them side by side gain 5 to 40% (Zen 5), given the registers.
-    if (is_wide_float && provably_at_most(1024, along.extent) && widest_stride(spec.formula, along.index) == 1 &&
-        !has_stage(spec.formula) &&
-        contains(spec.formula, [](const Formula &part) { return is_transcendental(part->op); }))
-        width *= 4;
-    const auto is_across = [&](const Formula &part) { return reduces_across(part, along); };
-    if (axis == 0 && along.extent.constant() && extent_of(spec, 0) >= 2 * target.lanes() &&
-        contains(spec.formula, is_across) &&
-        std::ranges::all_of(spec.axes, [&](const Axis &each) { return is_reduced_for(spec.formula, each); })) {
-        // Up to eight vectors of results take each step together, and so read whole lines with no wait for each other.
-        const int64_t vectors = extent_of(spec, 0) / target.lanes();
-        width = ceil_of(ceil_of(extent_of(spec, 0), target.lanes()), ceil_of(extent_of(spec, 0), 8 * target.lanes()));
-        width = std::min(width, vectors) * target.lanes();
-    } else if (along.extent.constant())
-        width = std::min<int64_t>(width, int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))));
-    else if (extent_of(spec, axis) < width)
-        width = std::min(width,
-                         std::max<int64_t>(target.lanes(), int64_t(std::bit_floor(uint64_t(extent_of(spec, axis))))));
+    int64_t width = takes_columns(spec, axis, target) ? width_for_columns(extent_of(spec, 0), narrowest, target)
+                                                      : usual_width(spec, along, narrowest, target);
     // The steps of one short row wait for each other, so several rows take each step together.
     const bool has_rows = axis == 0 && spec.axes.size() > 1 && !is_reduced_for(spec.formula, along);
     if (has_rows) knob("rows", 2 * kib / extent_of(spec, 0), 1, 8);

@@ -19,7 +19,8 @@ bool multiplies_heads(const Node &node) {
     const Map *map = std::get_if<Map>(&node.definition);
     if (!map || !map->product || map->product->weights.is_constant()) return false;
     const Shape &weights = map->product->weights.shape();
-    return map->product->batch_axes > 0 && std::ranges::equal(heads_of(node), Shape(weights.begin(), weights.end() - 2));
+    return map->product->batch_axes > 0 &&
+           std::ranges::equal(heads_of(node), Shape(weights.begin(), weights.end() - 2));
 }
 
 /// Whether each head of a map needs only the same head of `operand`.
@@ -40,7 +41,9 @@ Nodes chain_from(Node *first, const std::map<const Node *, Nodes> &readers) {
         chain.push_back(reader);
         if (multiplies_heads(*reader)) {
             const Product &product = std::get<Map>(reader->definition).product.value();
-            if (product.input.node() != operand || product.weights.node() == operand || !keeps_to_head(*reader, *operand)) break;
+            if (product.input.node() != operand || product.weights.node() == operand ||
+                !keeps_to_head(*reader, *operand))
+                break;
             return chain;
         }
         if (!plain_map(reader) || !keeps_to_head(*reader, *operand)) break;
@@ -67,7 +70,8 @@ public:
         Loop loop{{}, {head_}, {first_, 1, count_, 1}};
         for (const auto &[id, read] : reads) loop.reads.push_back(read);
         Node &last = *chain.back();
-        const Tensor all = graph_.gathered({count_, head_.shape()[1], head_.shape()[2]}, {graph_.loop(std::move(loop)), head_, first_});
+        const Tensor all = graph_.gathered({count_, head_.shape()[1], head_.shape()[2]},
+                                           {graph_.loop(std::move(loop)), head_, first_});
         last.definition = reshape(graph_, all, last.shape)->definition;
     }
 
@@ -96,7 +100,11 @@ private:
             });
         };
         if (!map.product) return graph_.map(shape_of(layer), element);
-        const Product product{.input = head_of(map.product->input), .weights = head_of(map.product->weights), .channel_axis = 2, .batch_axes = 1, .bias = map.product->bias};
+        const Product product{.input = head_of(map.product->input),
+                              .weights = head_of(map.product->weights),
+                              .channel_axis = 2,
+                              .batch_axes = 1,
+                              .bias = map.product->bias};
         return graph_.product(shape_of(layer), product, [&](const Formula &, const At &at) { return element(at); });
     }
 
@@ -123,7 +131,9 @@ void split_heads(Graph &graph, int64_t cache_bytes) {
         // Smaller ones stay in the third cache, and split_batch does more for them.
         const int64_t image_bytes = bytes_of(*node) / std::max<int64_t>(heads.size() > 1 ? heads[0].typical() : 1, 1);
         const int64_t head_bytes = bytes_of(*node) / std::max<int64_t>(element_count(heads).typical(), 1);
-        if (image_bytes < 8 * cache_bytes || head_bytes < CacheBudget(cache_bytes).part_bytes || head_bytes == bytes_of(*node)) continue;
+        if (image_bytes < 8 * cache_bytes || head_bytes < CacheBudget(cache_bytes).part_bytes ||
+            head_bytes == bytes_of(*node))
+            continue;
         if (const Nodes chain = chain_from(node, readers); !chain.empty()) HeadLoop(graph, heads).build(chain);
     }
 }

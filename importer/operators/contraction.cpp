@@ -32,19 +32,20 @@ bool is_too_thin(const Contraction &contraction) {
     const bool shares_weights =
         product.batch_axes > 0 && !std::equal(contraction.shape.begin(), contraction.shape.begin() + product.batch_axes,
                                               product.weights.shape().begin());
-    return contraction.channels() == 1 ||
+    return (contraction.channels() == 1 && product.input.type() == Type::f32) ||
            (!product.weights.is_constant() && !shares_weights && element_count(rows) == 1);
 }
 
 /// One element of a matrix product, without the Product primitive.
 Formula plain_sum(const Contraction &contraction, const std::vector<Dim> &at) {
     const Product &product = contraction.product;
-    const Type type = product.input.type();
+    const Type type = product.input.type() == Type::u8 ? Type::s32 : product.input.type();
     if (!product.windows.empty()) refuse("the input is {}, expected float32 or float16", name_of(type));
-    return reduce(Op::sum, contraction.depth(), [&](const std::vector<Dim> &k) {
-        return product.input(with_axis(at, product.channel_axis, k[0])) *
-               product.weights(joined({contraction.weights_row(at), k}));
+    const Formula sum = reduce(Op::sum, contraction.depth(), [&](const std::vector<Dim> &k) {
+        return cast(type, product.input(with_axis(at, product.channel_axis, k[0]))) *
+               cast(type, product.weights(joined({contraction.weights_row(at), k})));
     });
+    return product.bias ? sum + product.bias(std::vector{at[product.channel_axis]}) : sum;
 }
 
 } // namespace
@@ -147,7 +148,7 @@ Contraction gemm_product(OnnxNode &node, Tensor a, Tensor b) {
 
 Tensor contract(Graph &graph, const Contraction &contraction, const Finish &finish) {
     const Type type = contraction.product.input.type();
-    const bool is_primitive = type == Type::u8 || (type == Type::f32 && !is_too_thin(contraction));
+    const bool is_primitive = (type == Type::u8 || type == Type::f32) && !is_too_thin(contraction);
     const Tensor result =
         is_primitive
             ? graph.product(contraction.shape, contraction.product, finish)

@@ -99,6 +99,27 @@ def test_products_of_a_single_row_or_column(a: tuple[int, ...], b: tuple[int, ..
 
 
 @pytest.mark.parametrize("seed", range(2))
+def test_a_single_row_of_bytes_times_an_input(seed: int, tmp_path: Path) -> None:
+    rng = np.random.default_rng(seed)
+    feed = {
+        "a": rng.integers(256, size=(3, 1, 70), dtype=np.uint8),
+        "b": rng.integers(256, size=(3, 70, 90), dtype=np.uint8),
+    }
+    zeros = {"az": np.array(7, np.uint8), "bz": np.array(201, np.uint8)}
+    check(tmp_path, seed, "y = MatMulInteger(a, b, az, bz)", feed, **zeros)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_transposed_convolutions_phase_by_phase(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    axes, groups, outputs = range(rng.randint(1, 2)), rng.choice([1, 1, 1, 2]), rng.choice([16, 21])
+    taps, strides, dilations = ([rng.randint(*ends) for _ in axes] for ends in ((2, 5), (2, 3), (1, 2)))
+    window = f"group = {groups}, strides = {strides}, dilations = {dilations}, pads = {[rng.randint(0, 2) for _ in 2 * list(axes)]}"
+    x, w = whole(2, 4, *(rng.randint(3, 19) for _ in axes)), whole(4, outputs, *taps, seed=1)
+    check(tmp_path, seed, f"y = ConvTranspose<{window}>(x, w, b)", {"x": x}, w=w, b=whole(groups * outputs))
+
+
+@pytest.mark.parametrize("seed", range(2))
 def test_large_operands_that_are_prefetched(seed: int, tmp_path: Path) -> None:
     body = "a = MatMul(x, w) b = Add(a, r) top = ReduceMax(b) y = Sub(b, top)"
     check(tmp_path, seed, body, {"x": whole(701, 70), "r": whole(701, 96)}, w=whole(70, 96))
