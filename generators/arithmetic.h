@@ -25,7 +25,7 @@ Halide::Expr vector_log(const Halide::Expr &x);
 Halide::Expr vector_tanh(const Halide::Expr &x);
 Halide::Expr vector_erf(const Halide::Expr &x);
 Halide::Expr vector_pow(const Halide::Expr &x, const Halide::Expr &y);
-Halide::Expr vector_arc(Op asin_acos_or_atan, const Halide::Expr &x);
+Halide::Expr vector_arc(Op op, const Halide::Expr &x); ///< asin, acos or atan
 Halide::Expr vector_sine(Op sin_or_cos, const Halide::Expr &x);
 
 } // namespace quench

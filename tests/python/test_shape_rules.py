@@ -114,7 +114,8 @@ def test_transposed_convolutions_phase_by_phase(seed: int, tmp_path: Path) -> No
     rng = random.Random(seed)
     axes, groups, outputs = range(rng.randint(1, 2)), rng.choice([1, 1, 1, 2]), rng.choice([16, 21])
     taps, strides, dilations = ([rng.randint(*ends) for _ in axes] for ends in ((2, 5), (2, 3), (1, 2)))
-    window = f"group = {groups}, strides = {strides}, dilations = {dilations}, pads = {[rng.randint(0, 2) for _ in 2 * list(axes)]}"
+    pads = [rng.randint(0, 2) for _ in 2 * list(axes)]
+    window = f"group = {groups}, strides = {strides}, dilations = {dilations}, pads = {pads}"
     x, w = whole(2, 4, *(rng.randint(3, 19) for _ in axes)), whole(4, outputs, *taps, seed=1)
     check(tmp_path, seed, f"y = ConvTranspose<{window}>(x, w, b)", {"x": x}, w=w, b=whole(groups * outputs))
 
