@@ -66,7 +66,7 @@ void add_compile_options(CLI::App &app, Request &request, const std::string &def
     app.add_flag_callback("--no-fuse", [&] { schedule.fuse = false; }, "Keeps layers in separate kernels");
     app.add_option_function<int64_t>(
            "--l2-cache", [&](int64_t kib) { schedule.cache_bytes = kib * 1024; },
-           "Tensors that outgrow it are computed a few images or rows at a time. Default: 1024")
+           "Tensors that outgrow it are computed a few images, heads or rows at a time. Default: 1024")
         ->type_name("KIB")
         ->check(CLI::Range(1, 1 << 20));
     app.add_option("--cc", options.cc, "The C compiler for the target. Default: $CC")->type_name("PROGRAM");
