@@ -132,7 +132,7 @@ TEST_CASE("look_up_bytes makes a table of a long function of one byte, and of no
     };
     const auto tables_in = [](const Map &map) {
         return std::ranges::count_if(parts_of(map.formula, Op::load),
-                                     [](const Formula &load) { return load->tensor->is_lookup_table; });
+                                     [](const Formula &load) { return !load->operands[0].dim(); });
     };
     for (const Type type : {Type::u8, Type::s8}) {
         const Array input = Random(3).array(type, {3000});
