@@ -112,8 +112,9 @@ Tensor all_phases(Graph &graph, const Product &product, const Shape &shape, cons
     const auto has_gaps = [](const TransposedAxis &axis) { return span_of(axis.window) < axis.window.stride; };
     if (product.groups > 1 || phases.typical() > 9 || outputs.typical() < 16 || std::ranges::all_of(axes, is_even) ||
         std::ranges::any_of(axes, has_gaps))
-        return graph.product(shape, product, unchanged);
+        return contract(graph, {product, shape, shape}, unchanged);
 
+    const Shape part_shape = with_axis(shape, 1, outputs);
     std::vector<Tensor> parts;
     for (int64_t phase = 0; phase < phases.typical(); phase++) {
         Product part = product;
@@ -131,7 +132,7 @@ Tensor all_phases(Graph &graph, const Product &product, const Shape &shape, cons
             std::ranges::transform(at, first, at.begin(), std::plus());
             return product.weights(at);
         });
-        parts.push_back(graph.product(with_axis(shape, 1, outputs), part, unchanged));
+        parts.push_back(contract(graph, {part, part_shape, part_shape}, unchanged));
     }
     return graph.concat(parts, 1);
 }
