@@ -19,6 +19,10 @@ std::vector<Formula> parts_of(const Formula &formula, Op op);
 /// rewritten, and returns that part or another.
 Formula rewrite(const Formula &formula, const std::function<Formula(const Formula &)> &replace);
 
+inline Formula replaced(const Formula &formula, const Formula &old, const Formula &with) {
+    return rewrite(formula, [&](const Formula &part) { return part->hash == old->hash ? with : part; });
+}
+
 /// Applies `change` to every Dim, also to the indices that reductions and rows run over.
 Formula rewrite_dims(const Formula &formula, const std::function<Dim(const Dim &)> &change);
 

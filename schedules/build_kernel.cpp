@@ -49,8 +49,7 @@ Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const T
     if (extractor) pipeline.add_custom_lowering_pass(extractor.get(), nullptr);
     const Knobs knobs = generator->is_hand_scheduled() ? choice.knobs : Knobs();
     const std::vector<Halide::Parameter> &operands = generator->arguments().operands;
-    const auto fetch_weights =
-        weight_prefetcher(spec, knobs, spec.product ? operands[ProductSpec::weights].name() : "");
+    const auto fetch_weights = weight_prefetcher(spec, knobs, operands);
     if (fetch_weights) pipeline.add_custom_lowering_pass(fetch_weights.get(), nullptr);
     PeelShortBlocks peel_short_blocks;
     pipeline.add_custom_lowering_pass(&peel_short_blocks, nullptr);

@@ -1,6 +1,7 @@
 #include "schedules/prefetch_tensors.h"
 
 #include "schedules/fetch_line.h"
+#include "schedules/loop_body.h"
 #include "schedules/rules.h"
 
 #include <utility>
@@ -19,11 +20,6 @@ struct Line {
 
     Expr address() const { return address_in(buffer, Halide::cast<int64_t>(index) * element_bytes); }
 };
-
-Stmt with_body(const For *loop, const Stmt &body) {
-    return For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy, loop->device_api,
-                     body);
-}
 
 bool has_load(const Expr &value) {
     struct Finder : IRGraphVisitor {

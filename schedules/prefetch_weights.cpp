@@ -1,6 +1,7 @@
 #include "schedules/prefetch_weights.h"
 
 #include "schedules/fetch_line.h"
+#include "schedules/loop_body.h"
 #include "schedules/rule_terms.h"
 #include "schedules/rules.h"
 
@@ -63,7 +64,7 @@ private:
         loops_.push_back(op);
         const Stmt body = load.has_loops || !load.index.defined() ? mutate(op->body) : with_prefetch(op->body, load);
         loops_.pop_back();
-        return For::make(op->name, op->min, op->extent, op->for_type, op->partition_policy, op->device_api, body);
+        return with_body(op, body);
     }
 
     Stmt with_prefetch(const Stmt &body, const FirstLoad &load) const {
@@ -105,8 +106,10 @@ private:
 
 } // namespace
 
-std::unique_ptr<IRMutator> weight_prefetcher(const KernelSpec &spec, const Knobs &knobs, const std::string &weights) {
+std::unique_ptr<IRMutator> weight_prefetcher(const KernelSpec &spec, const Knobs &knobs,
+                                             const std::vector<Halide::Parameter> &operands) {
     if (!spec.product || !is_set(knobs, "prefetch")) return nullptr;
+    const std::string weights = operands[ProductSpec::weights].name();
     const ProductSpec &product = *spec.product;
     const int64_t channels = int64_t(knobs.at("vectors")) * product.lanes, depth = product.depth.typical();
     if (product.algorithm == ProductSpec::Algorithm::winograd) {

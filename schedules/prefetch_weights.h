@@ -12,6 +12,6 @@ namespace quench {
 
 /// For the hand schedule of a product whose knob "prefetch" is set; otherwise null.
 std::unique_ptr<Halide::Internal::IRMutator> weight_prefetcher(const KernelSpec &spec, const Knobs &knobs,
-                                                               const std::string &weights);
+                                                               const std::vector<Halide::Parameter> &operands);
 
 } // namespace quench

@@ -1,6 +1,6 @@
 // A lowering pass for products whose last block of channels, or of pixels in a row, is shorter than the others.
 #pragma once
-#include <Halide.h>
+#include "schedules/loop_body.h"
 
 namespace quench {
 
@@ -18,8 +18,7 @@ class PeelShortBlocks : public Halide::Internal::IRMutator {
         const Halide::Expr block = Variable::make(Halide::Int(32), op->name), last = simplify(op->min + op->extent - 1);
         const Stmt inner = mutate(op->body);
         const Stmt body = IfThenElse::make(block < last, inner, substitute(op->name, last, inner));
-        return simplify(
-            For::make(op->name, op->min, op->extent, op->for_type, op->partition_policy, op->device_api, body));
+        return simplify(with_body(op, body));
     }
 };
 

@@ -28,10 +28,8 @@ Formula deciding_byte(const Formula &value) {
 }
 
 bool agree_for_every_byte(Graph &graph, const Formula &a, const Formula &b, const Formula &byte) {
-    const Tensor agrees = graph.map({256}, [&](const std::vector<Dim> &at) {
-        return rewrite(equal(a, b),
-                       [&](const Formula &part) { return part->hash == byte->hash ? cast(Type::u8, at[0]) : part; });
-    });
+    const Tensor agrees = graph.map(
+        {256}, [&](const std::vector<Dim> &at) { return replaced(equal(a, b), byte, cast(Type::u8, at[0])); });
     return std::ranges::all_of(agrees.value().as<uint8_t>(), std::identity());
 }
 

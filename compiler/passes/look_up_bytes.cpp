@@ -9,7 +9,7 @@
 namespace quench {
 namespace {
 
-/// In operations on vectors. A lookup is as slow as 28 of them with AVX-512, and 20 with AVX2 (Zen 5).
+/// In operations on vectors. With AVX-512 a lookup is slower than 26 of them and faster than 35 (Zen 5).
 constexpr int lookup_cost = 30;
 
 /// The last byte in `formula` that `byte` alone decides, which may be `byte` itself.
@@ -23,10 +23,6 @@ Formula last_function_of(const Formula &byte, const Formula &formula) {
         if (is_byte(part.type())) last = part;
     });
     return last;
-}
-
-Formula replaced(const Formula &formula, const Formula &old, const Formula &with) {
-    return rewrite(formula, [&](const Formula &part) { return part->hash == old->hash ? with : part; });
 }
 
 /// Moves a map's `bytes`, and its product, into a tensor, and returns their load. Indices come faster from memory than
