@@ -84,7 +84,8 @@ void lower_top_k(OnnxNode &node) {
     });
     const Dim rows = element_count(part_of(keys.shape(), 0, last));
     const int largest = node.integer("largest", 1) != 0 ? 1 : 0;
-    const Routine routine = {"top_k", {keys}, {rows, extent, k, largest, routine_type_code(x.type())}, k * 16};
+    const Routine routine = {
+        "top_k", {keys}, {rows, extent, k, largest, routine_type_code(x.type())}, min(extent, k * 8) * 32};
     const Tensor positions =
         move_axis(graph, graph.routine(Type::s32, with_axis(keys.shape(), last, k), routine), last, axis);
     node.set_output(0, graph.map(positions.shape(), [&](const std::vector<Dim> &at) {

@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-enum { RUN = 4 }; /* sums that are loaded before any is stored, so that the C compiler makes a vector of them */
+enum { RUN = 8 }; /* sums that are loaded before any is stored, so that the C compiler makes a vector of them */
 
 #define DEFINE_ACCUMULATE(name, T)                                                                                     \
     static void name(const T input[], T output[], const int32_t *scalars) {                                            \

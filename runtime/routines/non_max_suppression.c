@@ -46,7 +46,7 @@ static size_t collect_candidates(const unaligned_float *scores, size_t count, co
             if (passing == 0) continue;
         }
         for (size_t i = start; i < end; i++) {
-            if (!threshold || scores[i] > least) heap[size++] = (ranked){~ranking_key(scores[i]), (int64_t)i};
+            if (!threshold || scores[i] > least) heap[size++] = (ranked){~float_key(scores[i]), (int64_t)i};
         }
     }
     for (size_t i = size / 2; i-- > 0;) heap_replace(heap, size, i, heap[i]);

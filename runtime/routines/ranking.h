@@ -10,8 +10,15 @@ typedef struct {
     int64_t key, tie;
 } ranked;
 
-/* An integer that orders as the value does, with NaN above all numbers and the two zeros equal. */
-static inline int64_t ranking_key(double value) {
+/* Integers that order as the values do, with NaN above all numbers and the two zeros equal. */
+static inline int64_t float_key(float value) {
+    int32_t bits;
+    value += 0.0F;
+    memcpy(&bits, &value, sizeof bits);
+    return (int64_t)(isnan(value) ? INT32_MAX : bits < 0 ? bits ^ INT32_MAX : bits) * 0x100000000;
+}
+
+static inline int64_t double_key(double value) {
     int64_t bits;
     if (isnan(value)) return INT64_MAX;
     value += 0.0;

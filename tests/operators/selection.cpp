@@ -58,6 +58,39 @@ TEST_CASE("TopK, NonZero and Compress give extents that depend on the data") {
     for (const double bad : {-1.0, 31.0, 0x1p32}) CHECK(cases.refusal({x, {Type::s64, {1}, {bad}}}) != "not refused");
 }
 
+TEST_CASE("TopK orders long rows of any type alike, whether it takes few elements or most") {
+    for (const Type type : {Type::f32, Type::f64, Type::s64}) {
+        Values x, k;
+        Cases cases(fmt::format("{}[2,N] x, int64[1] k", type == Type::f32   ? "float"
+                                                         : type == Type::f64 ? "double"
+                                                                             : "int64"));
+        for (const int largest : {0, 1}) {
+            cases.define(fmt::format("values{0}, places{0} = TopK<largest={0}>(x, k)", largest));
+            cases.add(fmt::format("Identity(places{})", largest), [&, largest] {
+                const auto order = [&](int64_t row) {
+                    return ranking(x.shape[1], [&](int64_t i) {
+                        return (largest == 1 ? 1 : -1) * (std::isnan(x({row, i})) ? INFINITY : x({row, i}));
+                    });
+                };
+                const std::array rows = {order(0), order(1)};
+                return tabulate(
+                    {2, int64_t(k({0}))}, [&](const At &at) { return double(rows[at[0]][at[1]]); }, Type::s64);
+            });
+        }
+        Random random(9);
+        const auto element = [&](const At &) {
+            const double whole = std::ldexp(double(random.integer(-300, 300)), int(random.integer(0, 40)));
+            const std::array choices = {-0.0, 0.0, double(NAN), whole / 1024, whole};
+            return type == Type::s64 ? whole : choices[std::min<int64_t>(random.integer(0, 9), 4)];
+        };
+        for (int trial = 0; trial < 20; trial++) {
+            x = tabulate({2, random.integer(32, 600)}, element, type);
+            k = {Type::s64, {1}, {double(random.integer(1, x.shape[1] / (1 + trial % 8)))}};
+            cases.check({x, k});
+        }
+    }
+}
+
 /// Whether two boxes with whole coordinates share over half of the cells that they cover.
 bool mostly_overlap(const Values &boxes, int64_t image, int64_t a, int64_t b) {
     const auto covers = [&](int64_t box, int y, int x) {
