@@ -82,6 +82,9 @@ Expr float_operation(Op op, const std::vector<Expr> &operands) {
                       reinterpret(a.type(), reinterpret(bits, rounded) | (reinterpret(bits, a) & sign)), a);
     }
     case Op::round_small:
+        if (!single)
+            return convert(Halide::Int(32),
+                           reinterpret(bits, strict(Call::strict_add, a, make_const(a.type(), 0x1.8p52))));
         return Halide::reinterpret<int32_t>(strict(Call::strict_add, a, rounding_shift)) -
                std::bit_cast<int32_t>(rounding_shift);
     default: break;

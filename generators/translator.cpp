@@ -112,8 +112,8 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
         const bool has_position = formula->operands.size() > 1;
         value = call_stage(formula->operands[0], scope,
                            has_position ? translate_address(formula->operands[1], scope) : Expr());
-    } else if (formula->op == Op::round_small && formula->operands[0]->op == Op::min &&
-               formula->operands[0]->operands[0]->op == Op::max) {
+    } else if (formula->op == Op::round_small && formula->operands[0].type() == Type::f32 &&
+               formula->operands[0]->op == Op::min && formula->operands[0]->operands[0]->op == Op::max) {
         // The upper clamp is cheaper on integers, and the bits of a shifted float keep its order however large it is.
         const auto rounded = [&](const Formula &real) {
             return operation_expr(Op::round_small, Type::s32, {translate(real, scope)});

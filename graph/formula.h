@@ -32,7 +32,7 @@ enum class Op : uint8_t {
     fma,
     abs, negate, sqrt, floor, ceil,
     round,       ///< to nearest, ties to even
-    round_small, ///< round, from float32 to int32, of a value known to lie within +-2^22
+    round_small, ///< round, from float32 or float64 to int32, of a value known to lie within +-2^22
     exp, log, tanh, erf, pow, sin, cos, tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh,
     sum, ordered_sum, product, minimum, maximum, ///< reductions: see reduce()
     row,         ///< values over zero or one index, computed once and then read by `pick`s

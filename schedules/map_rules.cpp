@@ -154,7 +154,11 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
                                                       : usual_width(spec, along, narrowest, target);
     // The steps of one short row wait for each other, so several rows take each step together.
     const bool has_rows = axis == 0 && spec.axes.size() > 1 && !is_reduced_for(spec.formula, along);
-    if (has_rows) knob("rows", 2 * kib / extent_of(spec, 0), 1, 8);
+    if (has_rows) {
+        const int64_t length = extent_of(spec, 0);
+        const bool is_one_chain = !parts_of(spec.formula, Op::ordered_sum).empty();
+        knob("rows", length < 128 ? 8 : is_one_chain || length <= 512 ? 4 : 2 * kib / length, 1, 8);
+    }
     if (spec.formula->op == Op::load && is_gather(spec.formula, along.index) && !has_stage(spec.formula)) {
         // Bytes are looked up in 0.18 ns as scalars, and in 0.27 as the lanes of a vector (Zen 5).
         const bool is_scalar = knob("scalar", is_byte(spec.formula.type()), 0, 1) != 0;

@@ -25,7 +25,7 @@ std::optional<Rounded> as_rounded(const Formula &formula) {
     if (!is_integer(formula.type()) || formula->operands.empty()) return {};
     const Formula &first = formula->operands.front();
     if (formula->op == Op::round_small) {
-        if (first->op != Op::min || first->operands[0]->op != Op::max) return {};
+        if (first.type() != Type::f32 || first->op != Op::min || first->operands[0]->op != Op::max) return {};
         const auto low = first->operands[0]->operands[1].number(), high = first->operands[1].number();
         if (!low || !high || *low > *high || *high - *low > 65535) return {};
         return Rounded{first, std::lrint(*low), std::lrint(*high), 0};

@@ -41,9 +41,7 @@ Formula round_then_shift(const Formula &v, const Formula &zero, int narrow_bits)
     const auto [least, greatest] = unsigned_range(zero.type(), narrow_bits);
     const Formula shift = unsigned_form(zero), real_shift = cast(v.type(), shift);
     const Formula clamped = clamp(v, least - real_shift, greatest - real_shift);
-    const Formula steps =
-        v.type() == Type::f32 ? apply(Op::round_small, {clamped}) : cast(Type::s32, apply(Op::round, {clamped}));
-    return cast(shift.type(), steps) + shift;
+    return cast(shift.type(), apply(Op::round_small, {clamped})) + shift;
 }
 
 Formula round_shifted(const Formula &v, Type type) { return round_then_shift(v, literal(type, 0)); }
