@@ -21,7 +21,7 @@ std::string text_of(const KernelSpec &spec) {
         fmt::format_to(
             out, "product {} {} {} padded with {}", int(product->algorithm), name_of(product->factor_type),
             text_of({product->lanes, product->group, product->depth, product->first_channel, product->group_channels,
-                     product->row_pitch, product->rows, int(product->has_safe_pairs)}),
+                     product->row_pitch, product->rows, int(product->has_safe_pairs), product->unstored_channels}),
             text_of(product->padding));
         if (const auto &lists = product->lists)
             fmt::format_to(out, " lists {} {} {}\n", lists->vectors, lists->chains, lists->singles);

@@ -57,6 +57,8 @@ struct ProductSpec {
     Dim depth;                     ///< input channels read for each tap; a multiple of `group` but for depthwise
     std::vector<PixelAxis> pixels; ///< one for each axis after the first, which is the channels
     Formula padding;
+    /// The last channels only fill a vector. If the output has no room for them, this many are not stored.
+    int unstored_channels = 0;
 
     /// With groups: the first input channel read, as a function of the channel index. It is the same throughout each
     /// block of `group_channels` output channels.
@@ -107,6 +109,10 @@ struct KernelSpec {
     Formula formula;
     std::optional<ProductSpec> product;
     bool is_finite = false; ///< the result is an integer, and no float on the way to it can be NaN or infinite
+
+    Dim stored_extent(size_t axis) const {
+        return axes[axis].extent - (axis == 0 && product ? product->unstored_channels : 0);
+    }
 };
 
 /// Everything in the spec.

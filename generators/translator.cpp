@@ -85,7 +85,14 @@ Expr Translator::value(const Formula &formula) {
 Func Translator::output(const Expr &accumulator) {
     accumulator_ = accumulator;
     Func output("output");
-    output(axes_) = Halide::cast(stored_type(spec_.formula.type()), value(spec_.formula));
+    Expr result = Halide::cast(stored_type(spec_.formula.type()), value(spec_.formula));
+    if (spec_.stored_extent(0) != spec_.axes[0].extent) {
+        // From a plain comparison, Halide would infer that the last vector of sums is short.
+        const Expr stored = (*this)(spec_.stored_extent(0)), lanes = spec_.product->lanes;
+        const Expr is_stored = axes_[0] / lanes < stored / lanes || axes_[0] % lanes < stored % lanes;
+        result = select(is_stored, result, Halide::undef(result.type()));
+    }
+    output(axes_) = result;
     return output;
 }
 

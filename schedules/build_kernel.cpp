@@ -9,6 +9,7 @@
 #include "schedules/prefetch_weights.h"
 #include "schedules/schedule_source.h"
 #include "schedules/short_blocks.h"
+#include "schedules/trim_stores.h"
 
 #include <cstring>
 #include <fstream>
@@ -55,6 +56,9 @@ Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const T
     pipeline.add_custom_lowering_pass(&peel_short_blocks, nullptr);
     const auto fetch_tensors = tensor_prefetcher(spec, knobs, operands);
     if (fetch_tensors) pipeline.add_custom_lowering_pass(fetch_tensors.get(), nullptr);
+    const int unstored_channels = spec.product && generator->is_hand_scheduled() ? spec.product->unstored_channels : 0;
+    TrimStores trim_stores(unstored_channels);
+    if (unstored_channels > 0 && target.vector_bytes < 64) pipeline.add_custom_lowering_pass(&trim_stores, nullptr);
 
     SumInPairs sum_in_pairs;
     if (spec.product && spec.product->has_safe_pairs) pipeline.add_custom_lowering_pass(&sum_in_pairs, nullptr);

@@ -81,7 +81,8 @@ Func Composition::buffer_at(const Location &location, Type type) {
         if (written.space != location.space || written.index != location.index) continue;
         const std::vector<Axis> &axes = step.kernel.spec->axes;
         Halide::Region region;
-        for (const Axis &axis : axes) region.emplace_back(0, step.stages.value_of(axis.extent));
+        for (size_t i = 0; i < axes.size(); i++)
+            region.emplace_back(0, step.stages.value_of(step.kernel.spec->stored_extent(i)));
         const Halide::RDom &domain = scatter.domains.emplace_back(region);
         std::vector<Expr> at;
         Expr address = offset_of(written, type);

@@ -213,7 +213,7 @@ private:
             input = entry->second;
         }
         graph_.origins = tensor->origins;
-        const ProductPlan plan =
+        ProductPlan plan =
             plan_product(graph_, product, tensor.shape(), input, target_, options_.optimize_size, knob);
         for (const Tensor packed : {plan.weights, plan.bias}) {
             // Not even as a view: kernels count on the packed order.
@@ -227,8 +227,12 @@ private:
                                fmt::format("a product of shape {}, with its channels padded to {}, has more than the "
                                            "limit of {} elements",
                                            text_of(tensor.shape()), plan.channels.text(), max_elements));
-        std::optional<Storage> output = padded == tensor.shape() ? destination_of(tensor.node(), axis) : std::nullopt;
-        if (!output || output->strides[axis] != 1) output = allocate(tensor.type(), padded, axis);
+        const std::optional<int64_t> excess = (plan.channels - tensor.shape()[axis]).constant();
+        std::optional<Storage> output = excess ? destination_of(tensor.node(), axis) : std::nullopt;
+        if (output && output->strides[axis] == 1)
+            plan.spec.unstored_channels = int(*excess);
+        else
+            output = allocate(tensor.type(), padded, axis);
         kernels_.add_product(*tensor.node(), plan, input, *output, signature, knob);
         return *output;
     }

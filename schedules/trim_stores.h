@@ -1,0 +1,51 @@
+// A lowering pass for products with unstored channels. Halide masks each vector that may hold some, and all its loads,
+// which most CPUs do slowly or lane by lane.
+#pragma once
+#include <Halide.h>
+
+#include <bit>
+
+namespace quench {
+
+/// Stores a masked vector whole or, if its last lane is off, without the unstored channels. The schedule's vectors must
+/// lie along the channels, and the last one end with them.
+class TrimStores : public Halide::Internal::IRMutator {
+public:
+    explicit TrimStores(int unstored_channels) : unstored_(unstored_channels) {}
+
+private:
+    using IRMutator::visit;
+    using Stmt = Halide::Internal::Stmt;
+    int unstored_;
+
+    Stmt visit(const Halide::Internal::ProducerConsumer *op) override {
+        return op->is_producer && !op->name.starts_with("output") ? op : IRMutator::visit(op);
+    }
+
+    /// An epilogue may load its padded channels.
+    Halide::Expr visit(const Halide::Internal::Load *op) override {
+        using namespace Halide::Internal;
+        return Load::make(op->type, op->name, mutate(op->index), op->image, op->param, const_true(op->type.lanes()),
+                          op->alignment);
+    }
+
+    Stmt visit(const Halide::Internal::Store *op) override {
+        using namespace Halide::Internal;
+        const Halide::Type type = op->value.type();
+        const auto *ramp = op->index.as<Ramp>();
+        if (!ramp || is_const_one(op->predicate)) return IRMutator::visit(op);
+        const std::string name = unique_name("whole");
+        const auto store = [&](int first, int count) {
+            const Halide::Expr base = ramp->base + first;
+            return Store::make(op->name, Shuffle::make_slice(Variable::make(type, name), first, 1, count),
+                               count == 1 ? base : Ramp::make(base, 1, count), op->param, const_true(count), {});
+        };
+        // LLVM makes scalars of other widths than powers of two.
+        const int kept = type.lanes() - unstored_, piece = int(std::bit_floor(unsigned(kept)));
+        const Stmt trimmed = piece == kept ? store(0, piece) : Block::make(store(0, piece), store(kept - piece, piece));
+        const Halide::Expr is_whole = simplify(extract_lane(op->predicate, type.lanes() - 1));
+        return LetStmt::make(name, mutate(op->value), IfThenElse::make(is_whole, store(0, type.lanes()), trimmed));
+    }
+};
+
+} // namespace quench
