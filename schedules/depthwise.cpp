@@ -10,12 +10,10 @@ void hand_schedule(DepthwiseStages &stages, const ScheduleContext &context) {
     const std::vector<Var> axes = stages.output.args();
     const Var &channel = axes[0], &x = axes[1], &y = axes[2];
     const Var in_block("in_block"), in_store("in_store"), tile_x("tile_x"), tile_y("tile_y"), band("band");
-    const int block = context.knob("vectors") * product.lanes;
 
     const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
-        stage.split(channel, channel, in_block, block, TailStrategy::ShiftInwards)
-            .split(in_block, in_block, in_store, context.store_width())
-            .split(x, x, tile_x, sizes[1], TailStrategy::ShiftInwards)
+        context.split_channels(stage, channel, in_block, in_store);
+        stage.split(x, x, tile_x, sizes[1], TailStrategy::ShiftInwards)
             .split(y, y, tile_y, product.rows, TailStrategy::GuardWithIf)
             .split(y, band, y, context.knob("band"), TailStrategy::GuardWithIf)
             .reorder(in_store, in_block, tile_x, tile_y, x, y, channel, band)

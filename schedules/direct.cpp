@@ -64,8 +64,7 @@ void hand_schedule(DirectStages &stages, const ScheduleContext &context) {
             stage.split(channel, channel, in_store, context.store_width(), TailStrategy::ShiftInwards)
                 .split(channel, blocks, in_block, block / context.store_width(), TailStrategy::GuardWithIf);
         } else {
-            stage.split(channel, blocks, in_block, block, TailStrategy::ShiftInwards)
-                .split(in_block, in_block, in_store, context.store_width());
+            context.split_channels(stage, channel, in_block, in_store);
         }
         stage.split(x, tiles, tile_x, width, has_short_tile ? TailStrategy::GuardWithIf : TailStrategy::ShiftInwards);
         std::vector<Halide::VarOrRVar> order = {in_store, in_block, tile_x};

@@ -47,4 +47,14 @@ void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &p
 
 int ScheduleContext::store_width() const { return std::gcd(knob("vectors"), knob("store_vectors")) * target.lanes(); }
 
+void ScheduleContext::split_channels(Halide::Stage stage, const Halide::Var &channel, const Halide::Var &in_block,
+                                     const Halide::Var &in_store) const {
+    // Shifted by whole vectors, the last block is seen to be aligned, so that its sums stay in registers.
+    const Halide::Var lane("in_vector"), vector("vector");
+    stage.split(channel, channel, lane, target.lanes(), Halide::TailStrategy::RoundUp)
+        .split(channel, channel, in_block, knob("vectors"), Halide::TailStrategy::ShiftInwards)
+        .split(in_block, in_block, vector, store_width() / target.lanes())
+        .fuse(lane, vector, in_store);
+}
+
 } // namespace quench

@@ -20,6 +20,9 @@ struct ScheduleContext {
 
     /// The number of channels that a product finishes and stores at once.
     int store_width() const;
+    /// Cuts a product's channels into blocks of `vectors`, the last of which may repeat some, and those into stores.
+    void split_channels(Halide::Stage stage, const Halide::Var &channel, const Halide::Var &in_block,
+                        const Halide::Var &in_store) const;
 
     /// Calls `tile` with the tile size of each axis, from the first. If a free extent may be below its size, that
     /// becomes a specialization, and `tile` is called again for the general case, with a size of 1 for such axes.

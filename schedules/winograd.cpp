@@ -15,9 +15,8 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
     const int lanes = product.lanes, width = context.knob("width"), height = context.knob("height");
     const bool splits_channels = context.knob("split_channels") != 0;
 
-    stages.output.split(c, c, in_block, context.knob("vectors") * lanes, TailStrategy::ShiftInwards)
-        .split(in_block, in_block, lane, context.store_width())
-        .tile(x, y, xi, yi, 4, 4, TailStrategy::GuardWithIf)
+    context.split_channels(stages.output, c, in_block, lane);
+    stages.output.tile(x, y, xi, yi, 4, 4, TailStrategy::GuardWithIf)
         .split(y, band, y, context.knob("band") * height, TailStrategy::GuardWithIf)
         .split(x, strip, x, context.knob("strip") * width, TailStrategy::GuardWithIf)
         .reorder(lane, in_block, xi, yi, x, y, c, strip, band)
