@@ -86,9 +86,9 @@ private:
         });
         if (even_alone && general->op == Op::literal) return parameter_for(general);
         return rewrite(general, [&](const Formula &part) {
-            // Halide makes much of a known integer divisor or shift, and of a clamp to the range of a byte.
+            // Halide makes much of a known integer divisor, shift or mask, and of a clamp to the range of a byte.
             const bool divides = part->op == Op::divide || part->op == Op::remainder || part->op == Op::shift_left ||
-                                 part->op == Op::shift_right;
+                                 part->op == Op::shift_right || part->op == Op::bit_and;
             const bool clamps = part.type() == Type::s32 && (part->op == Op::min || part->op == Op::max) &&
                                 part->operands[1].number() == (part->op == Op::min ? 255 : 0);
             Operation operation = *part;

@@ -1,98 +1,37 @@
-// Gives every tensor a place, and lists the calls that fill them.
-//
-// Copies are avoided three ways: a move that strides can express is a view of its source; a part of a concatenation
-// is computed inside the whole; and an output is computed in the caller's buffer.
+// Lists the calls that fill each tensor. A move that strides can express needs none: it is a view of its source.
 #include "compiler/kernels/kernel_list.h"
 #include "compiler/kernels/layout.h"
 #include "compiler/kernels/pad_groups.h"
+#include "compiler/kernels/placement.h"
 #include "compiler/kernels/signature.h"
-#include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
 #include "graph/error.h"
-#include "graph/positions.h"
-
-#include <set>
-#include <utility>
+#include "graph/rewrite.h"
 
 namespace quench {
 namespace {
 
 using Space = Location::Space;
 
-/// Placing a concatenation within another recurses, so one that holds this many levels is copied instead.
-constexpr int deepest_nesting = 256;
-
-bool is_dense(const Storage &storage, const Shape &shape) {
-    return same_strides(storage.strides, dense_strides(shape), shape);
-}
-
 class Selector {
 public:
     Selector(Graph &graph, const Target &target, const ScheduleOptions &options)
-        : graph_(graph), target_(target), options_(options),
+        : graph_(graph), target_(target), options_(options), places_(graph, program_),
           kernels_(program_, target, options, [this](Tensor tensor) { return storage_of(tensor); }) {}
 
     Program run() {
-        const std::vector<Node *> nodes = graph_.live_nodes();
         for (int i = 0; i < int(graph_.inputs.size()); i++) {
             const Tensor input = graph_.inputs[i].tensor;
             placed_[input.node()] = {{Space::input, i}, dense_strides(input.shape())};
         }
-        for (int i = int(graph_.outputs.size()); i-- > 0;) output_index_[graph_.outputs[i].tensor.node()] = i;
-        for (Node *node : nodes) note_wishes_of(*node);
-        for (Node *node : nodes) {
-            if (!node->is_constant && !in_loops_.contains(node)) storage_of(Tensor(node));
+        for (Node *node : graph_.live_nodes()) {
+            if (!node->is_constant && !places_.is_in_loop(node)) storage_of(Tensor(node));
         }
-        for (int i = 0; i < int(graph_.outputs.size()); i++) copy(graph_.outputs[i].tensor, output_storage(i));
+        for (int i = 0; i < int(graph_.outputs.size()); i++) copy(graph_.outputs[i].tensor, places_.output(i));
         return std::move(program_);
     }
 
 private:
-    struct Part {
-        Node *whole;
-        int axis;
-        Dim start;
-    };
-
-    Storage output_storage(int index) const {
-        return {{Space::output, index}, dense_strides(graph_.outputs[index].tensor.shape())};
-    }
-
-    /// Whether a shape depends on no data.
-    bool is_known_early(const Shape &shape) const {
-        const Dim count = element_count(shape);
-        return std::ranges::none_of(found_extents_, [&](const Dim &symbol) { return count.depends_on(symbol); });
-    }
-
-    void note_wishes_of(Node &node) {
-        if (const auto *map = std::get_if<Map>(&node.definition); map && map->product) {
-            wanted_innermost_.try_emplace(map->product->input.node(), map->product->channel_axis);
-        } else if (const auto *routine = std::get_if<Routine>(&node.definition)) {
-            for (const Tensor &input : routine->inputs) wanted_innermost_.try_emplace(input.node(), -1);
-        } else if (const auto *concat = std::get_if<Concat>(&node.definition); concat && is_known_early(node.shape)) {
-            Dim start = 0;
-            for (const Tensor &part : concat->parts) {
-                if (const int nesting = nesting_[part.node()]; nesting < deepest_nesting) {
-                    parts_.try_emplace(part.node(), Part{&node, concat->axis, start});
-                    nesting_[&node] = std::max(nesting_[&node], nesting + 1);
-                }
-                start = start + part.shape()[concat->axis];
-            }
-        } else if (const auto *extent = std::get_if<Extent>(&node.definition)) {
-            found_extents_.push_back(extent->symbol);
-        } else if (const auto *gathered = std::get_if<Gathered>(&node.definition)) {
-            parts_.try_emplace(gathered->result.node(), Part{&node, 0, gathered->start});
-            gathered_[gathered->loop.node()].push_back(&node);
-        } else if (const auto *loop = std::get_if<Loop>(&node.definition)) {
-            for (Node *inner : graph_.nodes_between(loop->reads, loop->results)) {
-                in_loops_.insert(inner);
-                const auto wanted = wanted_innermost_.find(inner);
-                if (Node *whole = sliced_by(*inner); whole && wanted != wanted_innermost_.end())
-                    wanted_innermost_.try_emplace(whole, wanted->second);
-            }
-        }
-    }
-
     Storage storage_of(Tensor tensor) {
         if (const auto found = placed_.find(tensor.node()); found != placed_.end()) return found->second;
         graph_.origins = tensor->origins;
@@ -101,8 +40,8 @@ private:
                 std::visit([&](const auto &definition) { return lower(tensor, definition); }, tensor->definition);
             placed_[tensor.node()] = storage;
             // A part that could not be computed in place moves there at once, while it is in cache.
-            if (parts_.contains(tensor.node()) && !output_index_.contains(tensor.node())) {
-                moved_parts_.emplace(tensor.node(), copy(tensor, *destination_of(tensor.node(), innermost_of(tensor))));
+            if (places_.is_part(tensor.node())) {
+                moved_parts_.emplace(tensor.node(), copy(tensor, *places_.destination_of(tensor.node(), innermost_of(tensor))));
             }
             return storage;
         }
@@ -112,81 +51,39 @@ private:
                                          dense_strides(tensor.shape())};
     }
 
-    Storage allocate(Type type, const Shape &shape, int innermost = -1) {
-        program_.buffers.push_back(element_count(shape) * size_of(type));
-        return {{Space::workspace, int(program_.buffers.size()) - 1}, dense_strides(shape, innermost)};
-    }
-
-    /// Where a tensor is needed in the end, if it is an output or a part. `innermost` is the axis it would like inside.
-    std::optional<Storage> destination_of(Node *node, int innermost) {
-        if (const auto output = output_index_.find(node); output != output_index_.end())
-            return output_storage(output->second);
-        const auto part = parts_.find(node);
-        if (part == parts_.end()) return {};
-        const Storage whole = place_whole(part->second.whole, innermost);
-        return whole.shifted(part->second.start * whole.strides[part->second.axis], node->type);
-    }
-
-    Storage place(Node *node, int innermost) {
-        if (const auto wanted = wanted_innermost_.find(node); wanted != wanted_innermost_.end())
-            innermost = wanted->second;
-        const std::optional<Storage> destination = destination_of(node, innermost);
-        return destination ? *destination : allocate(node->type, node->shape, innermost);
-    }
-
-    Storage place_whole(Node *concat, int innermost) {
-        if (!wholes_.contains(concat)) wholes_.emplace(concat, place(concat, innermost));
-        return wholes_.at(concat);
-    }
-
     Storage copy(Tensor tensor, const Storage &to) {
         if (same_place(storage_of(tensor), to, tensor.shape()) || element_count(tensor.shape()) == 0) return to;
         graph_.origins = tensor->origins;
-        kernels_.add_map(*graph_.map(tensor.shape(), [&](const std::vector<Dim> &at) { return tensor(at); }).node(),
-                         to);
+        kernels_.add_map(*identity(tensor).node(), to);
         return to;
     }
 
-    std::optional<Dim> address_of(const Formula &load) {
-        std::vector<Dim> at;
-        for (const Formula &index : load->operands) {
-            const std::optional<Dim> dim = index.dim();
-            if (!dim) return {};
-            at.push_back(*dim);
-        }
-        return storage_of(Tensor(load->tensor)).address(at);
+    Tensor identity(Tensor tensor) {
+        return graph_.map(tensor.shape(), [&](const std::vector<Dim> &at) { return tensor(at); });
     }
 
-    std::optional<Storage> view_of(Tensor tensor, const Map &map) {
-        std::optional<Dim> offset = map.formula->tensor ? address_of(map.formula) : std::nullopt;
-        if (!offset) return {};
-        Storage view = storage_of(Tensor(map.formula->tensor));
-        view.strides.clear();
-        for (const Dim &index : map.indices) {
-            const std::optional<Dim> stride = stride_along(*offset, index);
-            if (!stride || !provably_at_most(0, *stride) || has_index(*stride)) return {};
-            view.strides.push_back(*stride);
-            offset = *offset - *stride * index;
-        }
-        return view.shifted(*offset, tensor.type());
+    Tensor planar_copy(Tensor tensor) {
+        const Tensor planes = identity(tensor);
+        placed_[planes.node()] = copy(tensor, places_.allocate(tensor.type(), tensor.shape()));
+        return planes;
     }
 
     Storage lower(Tensor tensor, const Map &map) {
-        if (element_count(tensor.shape()) == 0) return place(tensor.node(), -1);
+        if (element_count(tensor.shape()) == 0) return places_.place(tensor.node(), -1);
         if (map.product) return lower_layer(tensor, map.product->channel_axis);
-        if (const std::optional<Storage> view = view_of(tensor, map)) return *view;
+        if (Node *source = moved_by(*tensor.node())) {
+            if (const std::optional<Storage> view = view_of(map, storage_of(Tensor(source)))) return *view;
+        }
         const auto strides_of = [&](Tensor operand) { return storage_of(operand).strides; };
-        Storage storage = place(tensor.node(), natural_innermost(map, tensor.shape(), strides_of));
+        Storage storage = places_.place(tensor.node(), natural_innermost(map, tensor.shape(), strides_of));
+        Node kernel = *tensor.node();
         if (Node *operand = interleaved_operand(map, storage.strides, strides_of)) {
             // Two kernels with vectors beat one with gathers: a transposition, and then the interleaving of planes.
-            const Tensor whole(operand);
-            const Storage planes = copy(whole, allocate(whole.type(), whole.shape()));
-            const Storage original = std::exchange(placed_.at(operand), planes);
-            kernels_.add_map(*tensor.node(), storage);
-            placed_.at(operand) = original;
-        } else {
-            kernels_.add_map(*tensor.node(), storage);
+            const Tensor planes = planar_copy(Tensor(operand));
+            std::get<Map>(kernel.definition).formula = rewrite(
+                map.formula, [&](const Formula &part) { return part->tensor == operand ? planes(part->operands) : part; });
         }
+        kernels_.add_map(kernel, storage);
         return storage;
     }
 
@@ -197,7 +94,7 @@ private:
         if (!padded) return lower_product(layer, signature, knob);
         placed_[padded->node()] = lower_product(*padded, signature, knob);
         graph_.origins = layer->origins;
-        Storage storage = place(layer.node(), channel_axis);
+        Storage storage = places_.place(layer.node(), channel_axis);
         kernels_.add_map(*without_group_padding(graph_, *layer.node(), *padded).node(), storage);
         return storage;
     }
@@ -209,7 +106,7 @@ private:
         if (!reads_input_in_place(product, input, target_)) {
             const auto [entry, is_new] = channels_last_.try_emplace({product.input.node(), axis});
             if (is_new)
-                entry->second = copy(product.input, allocate(product.input.type(), product.input.shape(), axis));
+                entry->second = copy(product.input, places_.allocate(product.input.type(), product.input.shape(), axis));
             input = entry->second;
         }
         graph_.origins = tensor->origins;
@@ -218,7 +115,7 @@ private:
         for (const Tensor packed : {plan.weights, plan.bias}) {
             // Not even as a view: kernels count on the packed order.
             if (packed.is_constant() || !std::holds_alternative<Map>(packed->definition)) continue;
-            kernels_.add_map(*packed.node(), placed_[packed.node()] = allocate(packed.type(), packed.shape()));
+            kernels_.add_map(*packed.node(), placed_[packed.node()] = places_.allocate(packed.type(), packed.shape()));
         }
 
         Shape padded = tensor.shape();
@@ -228,11 +125,11 @@ private:
                                            "limit of {} elements",
                                            text_of(tensor.shape()), plan.channels.text(), max_elements));
         const std::optional<int64_t> excess = (plan.channels - tensor.shape()[axis]).constant();
-        std::optional<Storage> output = excess ? destination_of(tensor.node(), axis) : std::nullopt;
+        std::optional<Storage> output = excess ? places_.destination_of(tensor.node(), axis) : std::nullopt;
         if (output && output->strides[axis] == 1)
             plan.spec.unstored_channels = int(*excess);
         else
-            output = allocate(tensor.type(), padded, axis);
+            output = places_.allocate(tensor.type(), padded, axis);
         kernels_.add_product(*tensor.node(), plan, input, *output, signature, knob);
         return *output;
     }
@@ -253,7 +150,7 @@ private:
     }
 
     Storage lower(Tensor tensor, const Concat &concat) {
-        Storage whole = place_whole(tensor.node(), innermost_of(concat.parts.front()));
+        Storage whole = places_.place_whole(tensor.node(), innermost_of(concat.parts.front()));
         Dim start = 0;
         for (const Tensor &part : concat.parts) {
             join(part, whole, concat.axis, start);
@@ -270,9 +167,9 @@ private:
         for (Node *node : graph_.nodes_between(loop.reads, loop.results)) {
             if (!node->is_constant) storage_of(Tensor(node));
         }
-        for (Node *whole : gathered_[tensor.node()]) {
+        for (Node *whole : places_.gathered_from(tensor.node())) {
             const Gathered &gathered = std::get<Gathered>(whole->definition);
-            join(gathered.result, place_whole(whole, innermost_of(gathered.result)), 0, gathered.start);
+            join(gathered.result, places_.place_whole(whole, innermost_of(gathered.result)), 0, gathered.start);
         }
         const Chunks &chunks = loop.chunks;
         for (Call &call : std::span(program_.calls).subspan(from)) {
@@ -285,7 +182,7 @@ private:
 
     Storage lower(Tensor tensor, const Gathered &gathered) {
         storage_of(gathered.loop);
-        return wholes_.at(tensor.node());
+        return places_.place_whole(tensor.node(), -1);
     }
 
     Storage lower(Tensor tensor, const Routine &routine) {
@@ -293,15 +190,15 @@ private:
         for (const Tensor &input : routine.inputs) {
             const Storage storage = storage_of(input);
             call.buffers.push_back(
-                (is_dense(storage, input.shape()) ? storage : copy(input, allocate(input.type(), input.shape())))
+                (storage.is_dense(input.shape()) ? storage : copy(input, places_.allocate(input.type(), input.shape())))
                     .location);
         }
-        const std::optional<Storage> destination = destination_of(tensor.node(), -1);
-        Storage output = destination && is_dense(*destination, tensor.shape())
+        const std::optional<Storage> destination = places_.destination_of(tensor.node(), -1);
+        Storage output = destination && destination->is_dense(tensor.shape())
                              ? *destination
-                             : allocate(tensor.type(), tensor.shape());
+                             : places_.allocate(tensor.type(), tensor.shape());
         call.buffers.push_back(output.location);
-        call.buffers.push_back(allocate(Type::u8, {routine.scratch_bytes}).location);
+        call.buffers.push_back(places_.allocate(Type::u8, {routine.scratch_bytes}).location);
         program_.calls.push_back(std::move(call));
         return output;
     }
@@ -325,13 +222,9 @@ private:
     const Target &target_;
     const ScheduleOptions &options_;
     Program program_;
+    Placement places_;
     KernelList kernels_;
-    std::map<Node *, int> output_index_, wanted_innermost_, nesting_;
-    std::map<Node *, Part> parts_;
-    std::vector<Dim> found_extents_;
-    std::set<Node *> in_loops_;
-    std::map<Node *, std::vector<Node *>> gathered_; ///< by loop
-    std::map<Node *, Storage> placed_, wholes_, moved_parts_;
+    std::map<Node *, Storage> placed_, moved_parts_;
     std::map<std::pair<Node *, int>, Storage> channels_last_;
 };
 

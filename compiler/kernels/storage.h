@@ -12,6 +12,7 @@ struct Storage {
     bool is_roomy() const {
         return location.space == Location::Space::workspace || location.space == Location::Space::constant;
     }
+    bool is_dense(const Shape &shape) const;
     /// The same, starting `elements` later.
     Storage shifted(const Dim &elements, Type type) const;
     /// The elements from the first to the last that may be read.
@@ -21,7 +22,11 @@ struct Storage {
 
 /// Whether both put every element of `shape` in the same place.
 bool same_place(const Storage &a, const Storage &b, const Shape &shape);
-bool same_strides(const std::vector<Dim> &a, const std::vector<Dim> &b, const Shape &shape);
+
+/// The tensor of which a node only loads elements, at indices that depend on no data. Null if there is none.
+Node *moved_by(const Node &node);
+/// Where the elements of such a move lie within its source, if strides can express that.
+std::optional<Storage> view_of(const Map &move, const Storage &source);
 
 /// Dense strides: row-major, but with the axis `innermost` moved to the end. -1 leaves the last axis there.
 std::vector<Dim> dense_strides(const Shape &shape, int innermost = -1);

@@ -5,6 +5,8 @@
 #include "importer/operators/operands.h"
 #include "importer/operators/quantized_inputs.h"
 
+#include <numeric>
+
 namespace quench {
 namespace {
 
@@ -52,6 +54,64 @@ Tensor block_zero_points(OnnxNode &node, const Shape &blocks, int bits) {
                      [&](const auto &at) { return cast(Type::f32, unpacked(bytes, bits, {at.begin(), at.end()})); });
 }
 
+/// The operands of MatMulNBits that stand for its matrix, each with a row for each column of the result.
+struct BlockMatrix {
+    Tensor bytes, scales, zeros;
+    int64_t block;
+    int bits;
+
+    int64_t in_word() const { return 32 / bits; }
+
+    Tensor dequantized(Graph &graph, const Dim &depth, Type type) const {
+        return graph.map({depth, bytes.shape()[0]}, [&](const std::vector<Dim> &at) {
+            const Indices stored = {at[1], at[0]}, its_block = block_of(stored, 1, block);
+            const Formula steps = cast(Type::f32, unpacked(bytes, bits, stored)) - zeros(its_block);
+            return cast(type, steps * cast(Type::f32, scales(its_block)));
+        });
+    }
+};
+
+/// One row reads each weight once, so it is fastest to leave them packed. They lie in panels of columns, as words that
+/// each hold some steps of the sum.
+Tensor row_times_packed(Graph &graph, Tensor a, const BlockMatrix &b, Tensor bias) {
+    constexpr int64_t width = 16;
+    const Dim columns = b.bytes.shape()[0], panels = ceil_div(columns, width);
+    const Tensor row = reshape(graph, a, {a.shape().back()});
+    const Dim steps = floor_div(row.shape()[0], b.in_word());
+    const auto in_panels = [&](const Dim &count, const std::function<Formula(const Dim &, const Dim &)> &element) {
+        return graph.map({panels, count, width},
+                         [&](const auto &at) { return element(min(at[0] * width + at[2], columns - 1), at[1]); });
+    };
+    const Tensor words = in_panels(steps, [&](const Dim &column, const Dim &step) {
+        Formula word = literal(Type::s32, 0);
+        for (int i = 4; i-- > 0;) word = word * 256 + cast(Type::s32, b.bytes(Shape{column, step * 4 + i}));
+        return word;
+    });
+    const auto by_block = [&](Tensor x) {
+        return in_panels(x.shape()[1], [&](const Dim &column, const Dim &i) { return cast(Type::f32, x(Shape{column, i})); });
+    };
+    const Tensor scales = by_block(b.scales), zeros = by_block(b.zeros);
+    const Tensor sums = graph.map({panels, width}, [&](const std::vector<Dim> &at) {
+        return reduce(Op::sum, {steps}, [&](const std::vector<Dim> &step) {
+            const Shape block = {at[0], floor_div(step[0] * b.in_word(), b.block), at[1]};
+            const Formula word = words(Shape{at[0], step[0], at[1]});
+            Formula sum;
+            for (int i = 0; i < b.in_word(); i++) {
+                const Formula field = apply(Op::shift_right, {word, literal(Type::s32, i * b.bits)}) & ((1 << b.bits) - 1);
+                const Formula term = (cast(Type::f32, field) - zeros(block)) * row(Shape{step[0] * b.in_word() + i});
+                sum = sum ? sum + term : term;
+            }
+            return sum * scales(block);
+        });
+    });
+    const Tensor flat = reshape(graph, sums, {panels * width});
+    if (bias) bias = channel_bias(graph, converted(graph, bias, Type::f32), columns);
+    return graph.map(with_axis(a.shape(), a.rank() - 1, columns), [&](const std::vector<Dim> &at) {
+        const Shape column = {at.back()};
+        return bias ? flat(column) + bias(column) : flat(column);
+    });
+}
+
 void lower_matmul_nbits(OnnxNode &node) {
     Graph &graph = node.graph();
     const int64_t depth = positive_attribute(node, "K"), columns = positive_attribute(node, "N");
@@ -68,12 +128,12 @@ void lower_matmul_nbits(OnnxNode &node) {
     const Tensor bytes = input_as(node, 1, packed_shape({columns, blocks[1] * block}, bits), "B");
     const Tensor scales = input_as(node, 2, blocks, "scales"), zeros = block_zero_points(node, blocks, bits);
     const Tensor a = working_input(node, 0);
-    const Tensor weights = graph.map({depth, columns}, [&](const std::vector<Dim> &at) {
-        const Indices stored = {at[1], at[0]}, its_block = block_of(stored, 1, block);
-        const Formula steps = cast(Type::f32, unpacked(bytes, bits, stored)) - zeros(its_block);
-        return cast(a.type(), steps * cast(Type::f32, scales(its_block)));
-    });
-    node.set_output(0, converted(graph, matmul(graph, a, weights, node.optional_input(5)), node.input(0).type()));
+    const BlockMatrix b{bytes, scales, zeros, block, bits};
+    const bool is_one_row = a.rank() > 0 && a.shape().back() == depth && element_count(a.shape()) == depth;
+    const bool stays_packed = is_one_row && a.type() == Type::f32 && std::gcd(block, depth) % b.in_word() == 0;
+    const Tensor y = stays_packed ? row_times_packed(graph, a, b, node.optional_input(5))
+                                  : matmul(graph, a, b.dequantized(graph, depth, a.type()), node.optional_input(5));
+    node.set_output(0, converted(graph, y, node.input(0).type()));
 }
 
 void lower_gather_block_quantized(OnnxNode &node) {
@@ -105,8 +165,8 @@ void lower_gather_block_quantized(OnnxNode &node) {
 
 const OperatorFamily family("Weights quantized in blocks",
                             {{"MatMulNBits", lower_matmul_nbits,
-                              "2, 4 or 8 bits; no `g_idx`. The library holds the weights as floats and multiplies in "
-                              "float32, whatever `accuracy_level` allows",
+                              "2, 4 or 8 bits; no `g_idx`. It multiplies in float32, whatever `accuracy_level` allows. "
+                              "The library holds the weights as floats, unless the input is fixed to one row",
                               microsoft},
                              {"GatherBlockQuantized", lower_gather_block_quantized, "", microsoft}});
 
