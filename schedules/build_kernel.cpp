@@ -10,6 +10,7 @@
 #include "schedules/schedule_source.h"
 #include "schedules/short_blocks.h"
 #include "schedules/trim_stores.h"
+#include "schedules/word_lookups.h"
 
 #include <cstring>
 #include <fstream>
@@ -59,6 +60,8 @@ Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const T
     const int unstored_channels = spec.product && generator->is_hand_scheduled() ? spec.product->unstored_channels : 0;
     TrimStores trim_stores(unstored_channels);
     if (unstored_channels > 0 && target.vector_bytes < 64) pipeline.add_custom_lowering_pass(&trim_stores, nullptr);
+    const auto look_up_words = word_lookups();
+    if (is_set(knobs, "words")) pipeline.add_custom_lowering_pass(look_up_words.get(), nullptr);
 
     SumInPairs sum_in_pairs;
     if (spec.product && spec.product->has_safe_pairs) pipeline.add_custom_lowering_pass(&sum_in_pairs, nullptr);

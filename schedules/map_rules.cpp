@@ -90,6 +90,17 @@ bool is_gather(const Formula &load, const Dim &index) {
            });
 }
 
+/// Whether a map only looks adjacent bytes up in a table of bytes.
+bool is_byte_lookup(const KernelSpec &spec) {
+    const Formula &entry = spec.formula;
+    if (entry->op != Op::load || !is_byte(entry.type()) ||
+        !provably_at_most(256, spec.operands[entry->value.integer].size))
+        return false;
+    Formula index = entry->operands[0];
+    while (index->op == Op::cast) index = index->operands[0];
+    return index->op == Op::load && is_byte(index.type()) && widest_stride(index, spec.axes[0].index) == 1;
+}
+
 /// Whether the loops take a load through long runs of adjacent elements, each once.
 bool is_stream(const KernelSpec &spec, const Formula &load) {
     const std::optional<Dim> address = load->operands[0].dim();
@@ -159,7 +170,9 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
         const bool is_one_chain = !parts_of(spec.formula, Op::ordered_sum).empty();
         knob("rows", length < 128 ? 8 : is_one_chain || length <= 512 ? 4 : 2 * kib / length, 1, 8);
     }
-    if (spec.formula->op == Op::load && is_gather(spec.formula, along.index) && !has_stage(spec.formula)) {
+    if (axis == 0 && is_byte_lookup(spec) && knob("words", extent_of(spec, 0) >= 12 && work >= 16 * kib, 0, 1) != 0) {
+        width = 12; // from four words on, LLVM makes gathers, which take 1.7 times as long (Zen 5)
+    } else if (spec.formula->op == Op::load && is_gather(spec.formula, along.index) && !has_stage(spec.formula)) {
         // Bytes are looked up in 0.18 ns as scalars, and in 0.27 as the lanes of a vector (Zen 5).
         const bool is_scalar = knob("scalar", is_byte(spec.formula.type()), 0, 1) != 0;
         width = std::min<int64_t>(width, is_scalar ? 32 : 8);

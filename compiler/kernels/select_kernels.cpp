@@ -41,7 +41,8 @@ private:
             placed_[tensor.node()] = storage;
             // A part that could not be computed in place moves there at once, while it is in cache.
             if (places_.is_part(tensor.node())) {
-                moved_parts_.emplace(tensor.node(), copy(tensor, *places_.destination_of(tensor.node(), innermost_of(tensor))));
+                moved_parts_.emplace(tensor.node(),
+                                     copy(tensor, *places_.destination_of(tensor.node(), innermost_of(tensor))));
             }
             return storage;
         }
@@ -80,8 +81,9 @@ private:
         if (Node *operand = interleaved_operand(map, storage.strides, strides_of)) {
             // Two kernels with vectors beat one with gathers: a transposition, and then the interleaving of planes.
             const Tensor planes = planar_copy(Tensor(operand));
-            std::get<Map>(kernel.definition).formula = rewrite(
-                map.formula, [&](const Formula &part) { return part->tensor == operand ? planes(part->operands) : part; });
+            std::get<Map>(kernel.definition).formula = rewrite(map.formula, [&](const Formula &part) {
+                return part->tensor == operand ? planes(part->operands) : part;
+            });
         }
         kernels_.add_map(kernel, storage);
         return storage;
@@ -106,12 +108,12 @@ private:
         if (!reads_input_in_place(product, input, target_)) {
             const auto [entry, is_new] = channels_last_.try_emplace({product.input.node(), axis});
             if (is_new)
-                entry->second = copy(product.input, places_.allocate(product.input.type(), product.input.shape(), axis));
+                entry->second =
+                    copy(product.input, places_.allocate(product.input.type(), product.input.shape(), axis));
             input = entry->second;
         }
         graph_.origins = tensor->origins;
-        ProductPlan plan =
-            plan_product(graph_, product, tensor.shape(), input, target_, options_.optimize_size, knob);
+        ProductPlan plan = plan_product(graph_, product, tensor.shape(), input, target_, options_.optimize_size, knob);
         for (const Tensor packed : {plan.weights, plan.bias}) {
             // Not even as a view: kernels count on the packed order.
             if (packed.is_constant() || !std::holds_alternative<Map>(packed->definition)) continue;

@@ -42,7 +42,8 @@ bool same_place(const Storage &a, const Storage &b, const Shape &shape) {
 Node *moved_by(const Node &node) {
     const Map *map = std::get_if<Map>(&node.definition);
     const auto is_regular = [](const Formula &index) { return index.dim().has_value(); };
-    return map && !map->product && std::ranges::all_of(map->formula->operands, is_regular) ? map->formula->tensor : nullptr;
+    return map && !map->product && std::ranges::all_of(map->formula->operands, is_regular) ? map->formula->tensor
+                                                                                           : nullptr;
 }
 
 std::optional<Storage> view_of(const Map &move, const Storage &source) {

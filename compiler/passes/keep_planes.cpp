@@ -22,7 +22,8 @@ Shape pixels_of(const Shape &image) { return {image.begin() + 2, image.end()}; }
 
 bool is_pointwise(const Node &layer, const Product &product) {
     return std::ranges::all_of(product.windows, [](const Window &window) { return window == Window(); }) &&
-           pixels_of(layer.shape) == pixels_of(product.input.shape()) && element_count(pixels_of(layer.shape)).typical() >= 64;
+           pixels_of(layer.shape) == pixels_of(product.input.shape()) &&
+           element_count(pixels_of(layer.shape)).typical() >= 64;
 }
 
 Formula with_sum(const Formula &epilogue, const Formula &sum) {

@@ -9,8 +9,8 @@
 namespace quench {
 namespace {
 
-/// In operations on vectors. With AVX-512 a lookup is slower than 26 of them and faster than 35 (Zen 5).
-constexpr int lookup_cost = 30;
+/// What a lookup is worth in operations on vectors (Zen 5): among others, and in a kernel that does nothing else.
+constexpr int lookup_cost = 30, lone_lookup_cost = 18;
 
 /// The last byte in `formula` that `byte` alone decides, which may be `byte` itself.
 Formula last_function_of(const Formula &byte, const Formula &formula) {
@@ -38,20 +38,23 @@ Formula stored(Graph &graph, const Shape &shape, Map &map, const Formula &bytes)
 
 void tabulate(Graph &graph, const Node &node, Map &map) {
     Formula byte, function;
-    int most_saved = lookup_cost;
+    const auto stands_alone = [&](const Formula &from, const Formula &to) {
+        return to->hash == map.formula->hash && from.type() == node.type;
+    };
+    int most_saved = 0;
     visit(map.formula, [&](const Formula &part) {
         if (!is_byte(part.type()) || part->op == Op::literal) return;
         const Formula last = last_function_of(part, map.formula);
-        if (const int saved = cost_of(last) - cost_of(part); saved > most_saved)
-            byte = part, function = last, most_saved = saved;
+        const int saved = cost_of(last) - cost_of(part) - (stands_alone(part, last) ? lone_lookup_cost : lookup_cost);
+        if (saved > most_saved) byte = part, function = last, most_saved = saved;
     });
     if (!byte) return;
     graph.origins = node.origins;
     const Tensor table = graph.map(
         {256}, [&](const std::vector<Dim> &at) { return replaced(function, byte, cast(byte.type(), at[0])); });
     table->is_lookup_table = true;
-    const bool stands_alone = function->hash == map.formula->hash && byte->op != Op::load && byte.type() == node.type;
-    const Formula index = stands_alone ? stored(graph, node.shape, map, byte) : byte;
+    const Formula index =
+        stands_alone(byte, function) && byte->op != Op::load ? stored(graph, node.shape, map, byte) : byte;
     map.formula = replaced(map.formula, function, table(Indices{cast(Type::s32, cast(Type::u8, index))}));
 }
 

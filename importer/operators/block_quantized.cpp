@@ -88,7 +88,8 @@ Tensor row_times_packed(Graph &graph, Tensor a, const BlockMatrix &b, Tensor bia
         return word;
     });
     const auto by_block = [&](Tensor x) {
-        return in_panels(x.shape()[1], [&](const Dim &column, const Dim &i) { return cast(Type::f32, x(Shape{column, i})); });
+        return in_panels(x.shape()[1],
+                         [&](const Dim &column, const Dim &i) { return cast(Type::f32, x(Shape{column, i})); });
     };
     const Tensor scales = by_block(b.scales), zeros = by_block(b.zeros);
     const Tensor sums = graph.map({panels, width}, [&](const std::vector<Dim> &at) {
@@ -97,7 +98,8 @@ Tensor row_times_packed(Graph &graph, Tensor a, const BlockMatrix &b, Tensor bia
             const Formula word = words(Shape{at[0], step[0], at[1]});
             Formula sum;
             for (int i = 0; i < b.in_word(); i++) {
-                const Formula field = apply(Op::shift_right, {word, literal(Type::s32, i * b.bits)}) & ((1 << b.bits) - 1);
+                const Formula field =
+                    apply(Op::shift_right, {word, literal(Type::s32, i * b.bits)}) & ((1 << b.bits) - 1);
                 const Formula term = (cast(Type::f32, field) - zeros(block)) * row(Shape{step[0] * b.in_word() + i});
                 sum = sum ? sum + term : term;
             }
