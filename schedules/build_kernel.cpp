@@ -10,6 +10,7 @@
 #include "schedules/schedule_source.h"
 #include "schedules/short_blocks.h"
 #include "schedules/trim_stores.h"
+#include "schedules/unpack_transposes.h"
 #include "schedules/word_lookups.h"
 
 #include <cstring>
@@ -62,6 +63,8 @@ Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const T
     if (unstored_channels > 0 && target.vector_bytes < 64) pipeline.add_custom_lowering_pass(&trim_stores, nullptr);
     const auto look_up_words = word_lookups();
     if (is_set(knobs, "words")) pipeline.add_custom_lowering_pass(look_up_words.get(), nullptr);
+    UnpackTransposes unpack_transposes;
+    if (!spec.product && knobs.contains("height")) pipeline.add_custom_lowering_pass(&unpack_transposes, nullptr);
 
     SumInPairs sum_in_pairs;
     if (spec.product && spec.product->has_safe_pairs) pipeline.add_custom_lowering_pass(&sum_in_pairs, nullptr);

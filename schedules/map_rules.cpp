@@ -5,21 +5,25 @@
 
 #include <bit>
 #include <ranges>
-#include <utility>
 
 namespace quench {
 namespace {
 
 void decide_transposition(const KernelSpec &spec, const Target &target, int element_bytes, KnobSetter &knob) {
-    // Rows a multiple of 1 KiB apart crowd into few sets of the L1 cache, so a tile must touch few of them.
+    // Rows a multiple of 1 KiB apart crowd into few sets of the L1 cache, so a tile takes whole lines of them, or few.
     const int64_t read_bytes = widest_stride(spec.formula, spec.axes[0].index) * element_bytes;
     const bool reads_collide = read_bytes % kib == 0;
-    const bool writes_collide = typical(spec.axes[1].stride) * size_of(spec.formula.type()) % kib == 0;
-    // LLVM shuffles 16 x 16 floats over twice as slowly as four tiles of 16 x 4 (Zen 5).
-    int64_t width = element_bytes == 1 ? 16 : target.lanes(), height = element_bytes > 1 ? 4 : writes_collide ? 8 : 16;
-    if (reads_collide && !writes_collide) height = std::exchange(width, element_bytes == 1 ? 8 : 4);
+    const int64_t written_bytes = typical(spec.axes[1].stride) * size_of(spec.formula.type());
+    const bool writes_collide = written_bytes % kib == 0;
+    // A height of 16 bytes gets the fewest shuffles (unpack_transposes.h).
+    int64_t width = reads_collide || writes_collide ? 16 : target.lanes(), height = 4;
+    if (element_bytes == 1) {
+        width = target.vector_bytes == 64 && extent_of(spec, 0) >= 64 && !reads_collide ? 32 : 16;
+        height = written_bytes % (2 * kib) == 0 ? 8 : 16;
+        if (height == 8) width = 16;
+    }
     const auto fitting = [&](size_t axis) { return int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))); };
-    knob("width", std::min(width, fitting(0)), 1, std::min<int64_t>(limit_of(spec, 0), 16));
+    knob("width", std::min(width, fitting(0)), 1, std::min<int64_t>(limit_of(spec, 0), 32));
     knob("height", std::min(height, fitting(1)), 1, std::min<int64_t>(limit_of(spec, 1), 16));
     // The elements of a plane that are visited together. Zen 5 writes planes of floats twice as fast in short runs.
     // Sapphire Rapids, the CPU with a matrix unit, fetches floats ahead only in long ones.

@@ -45,8 +45,8 @@ class WordLookups : public IRMutator {
         const Load *bytes = entry && entry->type.bits() == 8 ? bytes_behind(entry->index) : nullptr;
         const auto *ramp = op->index.as<Ramp>();
         if (!bytes || !ramp || !is_const_one(ramp->stride) || ramp->lanes % in_word != 0) return op;
-        table_ = Load::make(Halide::UInt(8, entries), entry->name, Ramp::make(0, 1, entries), entry->image, entry->param,
-                            const_true(entries), {});
+        table_ = Load::make(Halide::UInt(8, entries), entry->name, Ramp::make(0, 1, entries), entry->image,
+                            entry->param, const_true(entries), {});
         std::vector<Stmt> stores;
         for (int first = 0; first < ramp->lanes; first += in_word) {
             const Expr word = Halide::reinterpret(
