@@ -79,10 +79,10 @@ int64_t usual_width(const KernelSpec &spec, const Axis &along, int narrowest, co
         target.vector_bytes == 64 && contains(spec.formula, [](const Formula &part) { return is_float(part.type()); });
     const int64_t stride = widest_stride(spec.formula, along.index);
     const int64_t width = is_wide_float || stride > 2 ? target.lanes() : target.vector_bytes / narrowest;
-    // A polynomial is one long chain. Four of them side by side gain 5 to 40% (Zen 5), given the registers.
-    if (is_wide_float && provably_at_most(1024, along.extent) && stride == 1 && !has_stage(spec.formula) &&
+    // A polynomial is one long chain. Four of them side by side gain 5 to 40% (Zen 5).
+    if (target.vector_bytes >= 32 && provably_at_most(1024, along.extent) && stride == 1 && !has_stage(spec.formula) &&
         contains(spec.formula, [](const Formula &part) { return is_transcendental(part->op); }))
-        return 4 * width;
+        return int64_t{4} * target.lanes();
     const auto fitting = int64_t(std::bit_floor(uint64_t(typical(along.extent))));
     return std::min(width, along.extent.constant() ? fitting : std::max<int64_t>(target.lanes(), fitting));
 }
