@@ -285,6 +285,15 @@ int64_t matrix_steps(int64_t depth) {
     return ceil_of(steps, ceil_of(steps, matrix_rows));
 }
 
+bool allows_winograd(const Product &product) {
+    const auto is_plain_3 = [](const Window &window) {
+        return window.taps == 3 && window.stride == 1 && window.dilation == 1;
+    };
+    return product.input.type() == Type::u8 && product.groups == 1 && product.batch_axes == 0 &&
+           product.windows.size() == 2 && std::ranges::all_of(product.windows, is_plain_3) &&
+           product.weights.is_constant();
+}
+
 bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs) {
     if (target.has_matrix_unit()) return false;
     // With four times fewer multiplies, at half the rate of a byte multiply, the transforms and eight times the weights

@@ -38,6 +38,8 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob);
 /// The slots that the formula loads from, and that are too large to count on in the second cache.
 std::set<int> large_operands(const KernelSpec &spec);
 
+/// By its windows and types; the weights must suit it too.
+bool allows_winograd(const Product &product);
 /// Whether Winograd is expected to beat the direct sum, for a 3x3 layer that could take either.
 bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs);
 

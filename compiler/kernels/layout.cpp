@@ -36,7 +36,7 @@ int natural_innermost(const Map &map, const Shape &shape, const std::function<st
     return innermost >= 0 && shortest > 1 && (shape.back() == 2 || shape.back() == 3) ? -1 : innermost;
 }
 
-Node *interleaved_operand(const Map &map, const std::vector<Dim> &strides,
+Node *interleaved_operand(const Map &map, const Shape &shape, const std::vector<Dim> &strides,
                           const std::function<std::vector<Dim>(Tensor)> &strides_of) {
     if (strides.size() < 3 || strides.back() != 1 || !map.indices.back().atom() || has_stage(map.formula))
         return nullptr;
@@ -44,8 +44,11 @@ Node *interleaved_operand(const Map &map, const std::vector<Dim> &strides,
     for (const Formula &load : parts_of(map.formula, Op::load)) {
         if (load->tensor->is_constant || load->operands.size() != strides.size()) continue;
         const std::optional<Dim> channel = load->operands[1].dim(), column = load->operands.back().dim();
-        if (channel && column && channel->depends_on(along) && column->depends_on(along) &&
-            strides_of(Tensor(load->tensor)).back().typical() > 4)
+        if (!column || !column->depends_on(along) || strides_of(Tensor(load->tensor)).back().typical() <= 4) continue;
+        const auto is_looked_up = [](const Formula &index) { return !index.dim(); };
+        if ((channel && channel->depends_on(along)) ||
+            (std::ranges::any_of(load->operands, is_looked_up) && load->tensor->shape.back() == along.atom()->a &&
+             element_count(load->tensor->shape).typical() <= element_count(shape).typical()))
             return load->tensor;
     }
     return nullptr;

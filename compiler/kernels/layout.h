@@ -8,7 +8,7 @@ namespace quench {
 int natural_innermost(const Map &map, const Shape &shape, const std::function<std::vector<Dim>(Tensor)> &strides_of);
 
 /// The channels-last tensor whose channels a map spreads along its rows, as DepthToSpace does, or null.
-Node *interleaved_operand(const Map &map, const std::vector<Dim> &strides,
+Node *interleaved_operand(const Map &map, const Shape &shape, const std::vector<Dim> &strides,
                           const std::function<std::vector<Dim>(Tensor)> &strides_of);
 
 } // namespace quench

@@ -1,7 +1,7 @@
 #include "compiler/kernels/product_plan.h"
 
+#include "compiler/kernels/fill_vectors.h"
 #include "compiler/kernels/packing.h"
-#include "compiler/kernels/pad_groups.h"
 #include "compiler/kernels/safe_pairs.h"
 #include "generators/winograd.h"
 #include "schedules/rule_terms.h"
@@ -50,15 +50,6 @@ bool sums_suit_winograd(const Array &weights) {
         if (255 * std::max(positive, negative) >= winograd_sum_limit) return false;
     }
     return true;
-}
-
-bool allows_winograd(const Product &product) {
-    const auto is_plain_3 = [](const Window &window) {
-        return window.taps == 3 && window.stride == 1 && window.dilation == 1;
-    };
-    return product.input.type() == Type::u8 && product.groups == 1 && product.batch_axes == 0 &&
-           product.windows.size() == 2 && std::ranges::all_of(product.windows, is_plain_3) &&
-           product.weights.is_constant();
 }
 
 /// Whether the taps along a row are better summed as one run of inputs: fewer instructions are then part empty.

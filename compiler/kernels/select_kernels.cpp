@@ -1,7 +1,7 @@
 // Lists the calls that fill each tensor. A move that strides can express needs none: it is a view of its source.
+#include "compiler/kernels/fill_vectors.h"
 #include "compiler/kernels/kernel_list.h"
 #include "compiler/kernels/layout.h"
-#include "compiler/kernels/pad_groups.h"
 #include "compiler/kernels/placement.h"
 #include "compiler/kernels/signature.h"
 #include "compiler/passes/passes.h"
@@ -78,7 +78,7 @@ private:
         const auto strides_of = [&](Tensor operand) { return storage_of(operand).strides; };
         Storage storage = places_.place(tensor.node(), natural_innermost(map, tensor.shape(), strides_of));
         Node kernel = *tensor.node();
-        if (Node *operand = interleaved_operand(map, storage.strides, strides_of)) {
+        if (Node *operand = interleaved_operand(map, tensor.shape(), storage.strides, strides_of)) {
             // Two kernels with vectors beat one with gathers: a transposition, and then the interleaving of planes.
             const Tensor planes = planar_copy(Tensor(operand));
             std::get<Map>(kernel.definition).formula = rewrite(map.formula, [&](const Formula &part) {
@@ -92,6 +92,13 @@ private:
     Storage lower_layer(Tensor layer, int channel_axis) {
         const std::string signature = product_signature(*layer.node());
         KnobSetter knob(options_.choice_for(signature).knobs);
+        if (const auto folded =
+                options_.optimize_size ? std::nullopt : with_folded_pixels(graph_, *layer.node(), target_)) {
+            Storage storage = places_.allocate(layer.type(), folded->layer.shape(), channel_axis);
+            lower_product(folded->layer, signature, knob, storage);
+            storage.strides.back() = floor_div(storage.strides.back(), folded->pixels);
+            return storage;
+        }
         const std::optional<Tensor> padded = with_padded_groups(graph_, *layer.node(), target_, knob);
         if (!padded) return lower_product(layer, signature, knob);
         placed_[padded->node()] = lower_product(*padded, signature, knob);
@@ -101,7 +108,8 @@ private:
         return storage;
     }
 
-    Storage lower_product(Tensor tensor, const std::string &signature, KnobSetter &knob) {
+    Storage lower_product(Tensor tensor, const std::string &signature, KnobSetter &knob,
+                          std::optional<Storage> output = {}) {
         const Product &product = std::get<Map>(tensor->definition).product.value();
         const int axis = product.channel_axis;
         Storage input = storage_of(product.input);
@@ -127,8 +135,8 @@ private:
                                            "limit of {} elements",
                                            text_of(tensor.shape()), plan.channels.text(), max_elements));
         const std::optional<int64_t> excess = (plan.channels - tensor.shape()[axis]).constant();
-        std::optional<Storage> output = excess ? places_.destination_of(tensor.node(), axis) : std::nullopt;
-        if (output && output->strides[axis] == 1)
+        if (excess && !output) output = places_.destination_of(tensor.node(), axis);
+        if (excess && output && output->strides[axis] == 1)
             plan.spec.unstored_channels = int(*excess);
         else
             output = places_.allocate(tensor.type(), padded, axis);
@@ -234,7 +242,7 @@ private:
 
 Program select_kernels(Graph &graph, const Target &target, const ScheduleOptions &options,
                        const PassObserver &observe) {
-    run_passes(graph, options, observe);
+    run_passes(graph, target, options, observe);
     return Selector(graph, target, options).run();
 }
 

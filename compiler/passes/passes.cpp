@@ -2,7 +2,7 @@
 
 namespace quench {
 
-void run_passes(Graph &graph, const ScheduleOptions &options, const PassObserver &observe) {
+void run_passes(Graph &graph, const Target &target, const ScheduleOptions &options, const PassObserver &observe) {
     struct Pass {
         std::string_view name;
         std::function<void(Graph &)> run;
@@ -12,6 +12,7 @@ void run_passes(Graph &graph, const ScheduleOptions &options, const PassObserver
         return [&options, pass](Graph &each) { pass(each, options.cache_bytes); };
     };
     const Pass passes[] = {
+        {"trim_windows", trim_windows, true},
         {"inline_moves", inline_moves, true},
         {"fuse_elementwise", fuse_elementwise, options.fuse},
         {"fuse_epilogues", fuse_epilogues, options.fuse},
@@ -22,7 +23,7 @@ void run_passes(Graph &graph, const ScheduleOptions &options, const PassObserver
         {"keep_planes", keep_planes, options.fuse},
         {"split_heads", with_cache(split_heads), options.fuse && options.may_loop},
         {"split_batch", with_cache(split_batch), options.fuse && options.may_loop},
-        {"run_depth_first", with_cache(run_depth_first), options.fuse},
+        {"run_depth_first", [&](Graph &each) { run_depth_first(each, target, options.cache_bytes); }, options.fuse},
     };
     for (const Pass &pass : passes) {
         if (!pass.is_wanted) continue;

@@ -1,10 +1,13 @@
-// The passes over a graph. None depends on the target, and none changes a value, but for the last bits of a
-// transcendental function.
+// The passes over a graph. None changes a value, but for the last bits of a float sum or a transcendental function.
 #pragma once
 #include "graph/graph.h"
 #include "schedules/choice.h"
+#include "schedules/target.h"
 
 namespace quench {
+
+/// Drops the taps of a convolution that only ever see padding, as those of a wide dilation over a small image do.
+void trim_windows(Graph &graph);
 
 /// Moves reindexing and sign flips into their readers, where most cancel, and bypasses what are then plain copies.
 void inline_moves(Graph &graph);
@@ -29,8 +32,8 @@ void avoid_divisions(Graph &graph);
 /// Where one formula rounds to a byte and widens it again, keeps the value wide.
 void skip_byte_round_trips(Graph &graph);
 
-/// Makes a plain map of a float depthwise product from an input to an output, which two changes of layout would
-/// otherwise slow down. Run it after the fusing passes, which would undo its flat view of the input.
+/// Computes a float depthwise or 1x1 product from an input to an output plane by plane, which spares two changes of
+/// layout. Run it after the fusing passes, which would undo its flat view of the input.
 void keep_planes(Graph &graph);
 
 /// Computes attention over long sequences one head at a time, so that only one head's scores exist. No pass above may
@@ -42,12 +45,12 @@ void split_batch(Graph &graph, int64_t cache_bytes);
 
 /// Computes chains of large layers a few rows at a time, so that what lies between them stays in cache and out of the
 /// workspace. Run it last: the others would undo its slices.
-void run_depth_first(Graph &graph, int64_t cache_bytes);
+void run_depth_first(Graph &graph, const Target &target, int64_t cache_bytes);
 
 /// Sees the graph after each pass.
 using PassObserver = std::function<void(std::string_view pass, const Graph &)>;
 
 /// Without `fuse`, only the moves are inlined.
-void run_passes(Graph &graph, const ScheduleOptions &options, const PassObserver &observe = {});
+void run_passes(Graph &graph, const Target &target, const ScheduleOptions &options, const PassObserver &observe = {});
 
 } // namespace quench

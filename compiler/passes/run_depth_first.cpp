@@ -2,6 +2,7 @@
 #include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
 #include "graph/rewrite.h"
+#include "schedules/rules.h"
 
 #include <algorithm>
 #include <ranges>
@@ -42,7 +43,8 @@ std::optional<Span> span_read(const Node &layer, const Node &source, Span span) 
 
 class DepthFirst {
 public:
-    DepthFirst(Graph &graph, CacheBudget budget) : graph_(graph), budget_(budget) {}
+    DepthFirst(Graph &graph, const Target &target, CacheBudget budget)
+        : graph_(graph), target_(target), budget_(budget) {}
 
     void run() {
         const std::vector<Node *> nodes = graph_.live_nodes();
@@ -61,9 +63,25 @@ private:
         return bytes_of(node) - std::max(bytes_of(node) * size / extent, budget_.part_bytes);
     }
 
+    /// Whether a part has too few pixels for Winograd to pay, which costs more than a far cache.
+    bool is_too_thin(const Node &layer, int64_t height) const {
+        const std::optional<Product> &product = std::get<Map>(layer.definition).product;
+        if (!product || !allows_winograd(*product)) return false;
+        const auto pays = [&](int64_t count) {
+            return winograd_pays(target_, layer.shape[3].typical(), count, product->input.shape()[1].typical(),
+                                 layer.shape[1].typical());
+        };
+        return pays(layer.shape[rows].typical()) && !pays(height);
+    }
+
     static bool is_layer(const Node &node) {
         const Map *map = std::get_if<Map>(&node.definition);
         if (!map || node.is_constant || node.shape.size() != 4 || !node.shape[rows].constant()) return false;
+        // Each part would compute all of such a stage again.
+        const auto spans_all_rows = [&](const Formula &part) {
+            return is_stage(part->op) && !free_indices(part).contains(map->indices[rows].text());
+        };
+        if (contains(map->formula, spans_all_rows)) return false;
         const auto &product = map->product;
         return !product ||
                (product->channel_axis == 1 && product->windows.size() == 2 && product->windows[0].pad.constant());
@@ -90,6 +108,7 @@ private:
             span = span_read(*reader, *source, *span);
             // Where windows overlap, each part computes some of its neighbours' rows again.
             if (!span || 100 * span->count * extent > 108 * size * source->shape[rows].typical()) break;
+            if (is_too_thin(*source, span->count)) break;
             chain.push_back(source);
         }
         return chain;
@@ -192,6 +211,7 @@ private:
     }
 
     Graph &graph_;
+    const Target &target_;
     CacheBudget budget_;
 
     std::map<const Node *, int> uses_;
@@ -200,6 +220,8 @@ private:
 
 } // namespace
 
-void run_depth_first(Graph &graph, int64_t cache_bytes) { DepthFirst(graph, CacheBudget(cache_bytes)).run(); }
+void run_depth_first(Graph &graph, const Target &target, int64_t cache_bytes) {
+    DepthFirst(graph, target, CacheBudget(cache_bytes)).run();
+}
 
 } // namespace quench

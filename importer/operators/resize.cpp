@@ -113,7 +113,7 @@ public:
             y = converted(graph_, y,
                           x.type() == Type::f64 || (is_integer(x.type()) && size_of(x.type()) > 2) ? Type::f64
                                                                                                    : Type::f32);
-            for (const ResizedAxis &axis : axes) y = interpolated(y, axis);
+            for (const ResizedAxis &axis : in_cheapest_order(axes)) y = interpolated(y, axis);
             y = elementwise(graph_, y, [&](const Formula &value) {
                 return cast(x.type(), is_float(x.type()) ? value : apply(Op::round, {value}));
             });
@@ -138,6 +138,15 @@ private:
             axes[i].roi_start = roi(Shape{i});
             axes[i].roi_end = roi(Shape{count + i});
         }
+        return axes;
+    }
+
+    /// Along the last axis each element is gathered, so that step comes when there are the fewest rows.
+    static std::vector<ResizedAxis> in_cheapest_order(std::vector<ResizedAxis> axes) {
+        std::ranges::sort(axes, {}, [](const ResizedAxis &axis) {
+            const bool grows = axis.to.typical() > axis.from.typical();
+            return std::pair(grows, grows ? -axis.axis : axis.axis);
+        });
         return axes;
     }
 

@@ -195,7 +195,7 @@ TEST_CASE("run_depth_first computes large layers in parts, each with the rows th
             return row(-1) + 2 * row(0) + 3 * row(1);
         });
     };
-    const auto pass = [](Graph &graph) { run_depth_first(graph, 1 << 20); };
+    const auto pass = [](Graph &graph) { run_depth_first(graph, parse_target("x86-64-amx"), 1 << 20); };
     CHECK(after(pass, Random(1).array(Type::s32, {1, 2, 250, 250}), smoothed).size() >= 4);
 }
 
