@@ -2,6 +2,7 @@
 #include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
 #include "graph/rewrite.h"
+#include "schedules/rule_terms.h"
 #include "schedules/rules.h"
 
 #include <algorithm>
@@ -12,6 +13,8 @@ namespace {
 
 constexpr int64_t most_parts = 32;
 constexpr int rows = 2;
+/// About as many take as long as writing a byte to the third cache and reading it back.
+constexpr double multiplies_for_a_byte = 16;
 
 /// A run of rows.
 struct Span {
@@ -63,15 +66,23 @@ private:
         return bytes_of(node) - std::max(bytes_of(node) * size / extent, budget_.part_bytes);
     }
 
-    /// Whether a part has too few pixels for Winograd to pay, which costs more than a far cache.
-    bool is_too_thin(const Node &layer, int64_t height) const {
+    /// What it costs, as bytes that leave the cache, to compute a layer as `parts` of `height` rows. Parts overlap, may
+    /// fit Winograd's tiles badly or be too thin for them, and each fetch large weights again.
+    int64_t waste(const Node &layer, int64_t height, double parts) const {
         const std::optional<Product> &product = std::get<Map>(layer.definition).product;
-        if (!product || !allows_winograd(*product)) return false;
-        const auto pays = [&](int64_t count) {
-            return winograd_pays(target_, layer.shape[3].typical(), count, product->input.shape()[1].typical(),
-                                 layer.shape[1].typical());
+        if (!product) return 0;
+        const int64_t width = layer.shape[3].typical(), all = layer.shape[rows].typical();
+        const auto effort = [&](int64_t count) {
+            const bool is_winograd =
+                allows_winograd(*product) &&
+                winograd_pays(target_, width, count, product->input.shape()[1].typical(), layer.shape[1].typical());
+            return is_winograd ? 0.7 * double(4 * ceil_of(count, 4)) : double(count);
         };
-        return pays(layer.shape[rows].typical()) && !pays(height);
+        const auto row_work =
+            double(element_count(product->weights.shape()).typical() * layer.shape[0].typical() * width);
+        const int64_t weights = bytes_of(*product->weights.node());
+        return int64_t(std::max(effort(height) * parts - effort(all), 0.0) * row_work / multiplies_for_a_byte +
+                       (weights > budget_.too_large ? double(weights) * (parts - 1) : 0));
     }
 
     static bool is_layer(const Node &node) {
@@ -98,18 +109,26 @@ private:
         return nullptr;
     }
 
+    struct Chain {
+        std::vector<const Node *> layers;
+        int64_t saved = 0;
+    };
+
     /// The layers before `last` that are worth computing in parts, if it is computed in parts of `size`.
-    std::vector<const Node *> chain_of(const Node &last, int64_t size) const {
+    Chain chain_of(const Node &last, int64_t size) const {
         const int64_t extent = last.shape[rows].typical();
+        const double parts = double(extent) / double(size);
         std::optional<Span> span = Span{extent / 2 - size / 2, size};
-        std::vector<const Node *> chain;
-        for (const Node *reader = &last; source_of(*reader); reader = chain.back()) {
+        Chain chain{{}, -waste(last, size, parts)};
+        for (const Node *reader = &last; source_of(*reader); reader = chain.layers.back()) {
             const Node *source = source_of(*reader);
             span = span_read(*reader, *source, *span);
             // Where windows overlap, each part computes some of its neighbours' rows again.
             if (!span || 100 * span->count * extent > 108 * size * source->shape[rows].typical()) break;
-            if (is_too_thin(*source, span->count)) break;
-            chain.push_back(source);
+            const int64_t saved = saving(*source, size, extent) - waste(*source, span->count, parts);
+            if (saved < 0) break;
+            chain.layers.push_back(source);
+            chain.saved += saved;
         }
         return chain;
     }
@@ -147,17 +166,14 @@ private:
         for (int64_t parts = 2; parts <= std::min(extent, most_parts); parts++) {
             // Rows go in pairs, as depthwise kernels take them. Equal parts share their kernels.
             const int64_t candidate = (extent + 2 * parts - 1) / (2 * parts) * 2;
-            int64_t saved = 0;
-            for (const Node *layer : chain_of(last, candidate)) {
-                saved += saving(*layer, candidate, extent);
-            }
+            int64_t saved = chain_of(last, candidate).saved;
             for (const Node *port : transposed_ports(last))
                 saved += saving(*port, candidate, extent) - repeated_bytes(last, *port, candidate);
             if (extent % candidate != 0) saved -= saved / 8;
             if (saved > most_saved) size = candidate, most_saved = saved;
         }
         if (size == 0) return;
-        for (const Node *layer : chain_of(last, size)) chained_.insert(layer);
+        for (const Node *layer : chain_of(last, size).layers) chained_.insert(layer);
         Concat whole{{}, rows};
         for (int64_t first = 0; first < extent; first += size)
             whole.parts.push_back(compute(last, {first, std::min(size, extent - first)}));

@@ -199,6 +199,17 @@ TEST_CASE("run_depth_first computes large layers in parts, each with the rows th
     CHECK(after(pass, Random(1).array(Type::s32, {1, 2, 250, 250}), smoothed).size() >= 4);
 }
 
+TEST_CASE("run_depth_first leaves whole a layer that sums over all its rows") {
+    const auto centred = [](Graph &graph, Tensor x) {
+        const Tensor a = graph.map(x.shape(), [&](const At &at) {
+            return x(at) - reduce(Op::sum, {250}, [&](const At &row) { return x(At{0, at[1], row[0], 0}); });
+        });
+        return each(graph, a, squared);
+    };
+    const auto pass = [](Graph &graph) { run_depth_first(graph, parse_target("host"), 1 << 20); };
+    CHECK(after(pass, Random(1).array(Type::s32, {1, 2, 250, 250}), centred).size() == 2);
+}
+
 TEST_CASE("kernels are selected for chains ten times as long as DenseNet's nodes") {
     constexpr int64_t length = 5000;
     const auto program_of = [](const Build &link) {

@@ -4,13 +4,10 @@ import random
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import models
-from product import QUENCH, call
-from quench.oracle import literal_session
-from random_graphs.guarded import run_guarded
+from exactness import check_model
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -26,10 +23,4 @@ def test_random_windows_are_exact_and_stay_in_their_buffers(seed: int, tmp_path:
         y = ConvInteger <group = {channels}, strides = {strides}, dilations = {dilations}, pads = {pads}> (x, w, z)
     }}"""
     path = models.from_text(tmp_path / "net.onnx", text, w=values.integers(-128, 128, (channels, 1, *taps), np.int8))
-    call(QUENCH, "compile", path, "-o", tmp_path, "--shared", "--target", rng.choice(["host", "x86-64-avx2"]))
-
-    x = values.integers(0, 256, (2, channels, *sides), np.uint8)
-    (expected,) = literal_session(onnx.load(path)).run(None, {"x": x})
-    for threads, at_end in (1, True), (3, False):
-        (actual,) = run_guarded(tmp_path / "libnet.so", [x], dims, threads, at_end, 0)
-        np.testing.assert_array_equal(actual, expected, strict=True)
+    check_model(path, seed, {"x": values.integers(0, 256, (2, channels, *sides), np.uint8)}, dims)

@@ -150,6 +150,25 @@ def test_weights_in_blocks(tmp_path: Path) -> None:
     agree(model, [{"x": noise(batch, 40), "ids": integers(5, batch, 2, dtype=np.int64)} for batch in (1, 6)])
 
 
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_weights_in_blocks_stay_packed_for_one_row(bits: int, tmp_path: Path) -> None:
+    depth, columns, blocks = 1008, 501, 32
+    zeros = ', z, "", bias' if bits > 2 else ""
+    model = models.from_text(
+        tmp_path / "model.onnx",
+        f"""g (float[1,1,{depth}] x) => (y) {{
+            y = com.microsoft.MatMulNBits<K={depth}, N={columns}, bits={bits}, block_size=32>(x, w, s{zeros})
+        }}""",
+        w=integers(256, columns, blocks, 4 * bits),
+        s=scales(columns, blocks) / 2**bits,
+        z=integers(256, columns, blocks * bits // 8),
+        bias=noise(columns),
+    )
+    agree(model, [{"x": noise(1, 1, depth)}])
+    call(QUENCH, "compile", model, "-o", tmp_path, "--target", "host")
+    assert (tmp_path / "libmodel.a").stat().st_size < depth * columns * (bits + 4) / 8
+
+
 @pytest.mark.parametrize(
     ("attributes", "scale_shape"),
     [("axis=0", ()), ("axis=0", (4000,)), ("axis=1", (256,)), ("axis=1, block_size=64", (4000, 4))],

@@ -4,32 +4,10 @@ import random
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import models
-from product import QUENCH, call
-from quench.oracle import literal_session
-from quench.session import Array
-from random_graphs.guarded import run_guarded
-
-
-def whole(*shape: int, seed: int = 0) -> Array:
-    return np.asarray(np.round(3 * models.noise(*shape, seed=seed)))
-
-
-def declared(name: str, value: Array) -> str:
-    return f"{'float' if value.dtype == np.float32 else value.dtype}{list(value.shape)} {name}"
-
-
-def check(folder: Path, seed: int, body: str, feed: dict[str, Array], *options: str, **constants: Array) -> None:
-    text = f"g ({', '.join(map(declared, feed, feed.values()))}) => (y) {{ {body} }}"
-    path = models.from_text(folder / "net.onnx", text, **constants)
-    call(QUENCH, "compile", path, "-o", folder, "--shared", "--target", ["host", "x86-64-avx2"][seed % 2], *options)
-    (expected,) = literal_session(onnx.load(path)).run(None, feed)
-    for threads, at_end in (1, True), (3, False):
-        (actual,) = run_guarded(folder / "libnet.so", list(feed.values()), {}, threads, at_end, 0)
-        np.testing.assert_array_equal(actual, expected, strict=True)
+from exactness import check, check_model, whole
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -124,3 +102,89 @@ def test_transposed_convolutions_phase_by_phase(seed: int, tmp_path: Path) -> No
 def test_large_operands_that_are_prefetched(seed: int, tmp_path: Path) -> None:
     body = "a = MatMul(x, w) b = Add(a, r) top = ReduceMax(b) y = Sub(b, top)"
     check(tmp_path, seed, body, {"x": whole(701, 70), "r": whole(701, 96)}, w=whole(70, 96))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_groups_are_padded_under_free_sides_of_any_range(seed: int, tmp_path: Path) -> None:
+    text = "g (float[1,36,H,W] x) => (y) { y = Conv<group = 2>(x, w) }"
+    path = models.from_text(tmp_path / "net.onnx", text, w=whole(38, 18, 3, 3))
+    check_model(path, seed, {"x": whole(1, 36, 9, 7)}, {"H": 9, "W": 7})
+
+
+def random_bytes(seed: int, *shape: int, dtype: type = np.uint8) -> np.ndarray:
+    return np.random.default_rng(seed).integers(256, size=shape).astype(dtype)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_few_channels_that_take_several_pixels_to_a_vector(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    axes, inputs, outputs = range(rng.randint(1, 3)), rng.choice([1, 3, 8, 20]), rng.choice([1, 2, 3, 4, 5, 8])
+    taps = [rng.randint(1, 3) for _ in axes[1:]] + [rng.choice([3, 5, 9])]
+    strides, pads = [rng.choice([1, 1, 2]) for _ in axes], [rng.randint(0, 2) for _ in 2 * list(axes)]
+    x = random_bytes(seed, 2, inputs, *(count + rng.randint(0, 4) for count in taps[:-1]), rng.randint(9, 60))
+    constants = {
+        "w": random_bytes(seed + 1, outputs, inputs, *taps, dtype=np.int8),
+        "s": np.array(1, np.float32),
+        "z": np.array(100, np.uint8),
+        "ws": np.linspace(0.0005, 0.002, outputs, dtype=np.float32),
+        "wz": np.zeros(outputs, np.int8),
+        "b": np.arange(outputs, dtype=np.int32) * 999,
+    }
+    body = f"y = QLinearConv<strides = {strides}, pads = {pads}>(x, s, z, w, ws, wz, s, z, b)"
+    if seed % 4 < 2:
+        check(tmp_path, seed, body, {"x": x}, **constants)
+    else:
+        text = f"g (uint8[{', '.join(map(str, x.shape[:-1]))}, W] x) => (y) {{ {body} }}"
+        check_model(models.from_text(tmp_path / "net.onnx", text, **constants), seed, {"x": x}, {"W": x.shape[-1]})
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_taps_that_see_only_padding(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    axes, groups = range(rng.randint(1, 3)), rng.choice([1, 1, 2, 18])
+    taps, strides, dilations = ([rng.randint(1, most) for _ in axes] for most in (4, 2, 9))
+    spans = [(count - 1) * dilation for count, dilation in zip(taps, dilations, strict=True)]
+    before = [rng.randint(0, span) for span in spans]
+    pads = before + [span - pad for span, pad in zip(spans, before, strict=True)]
+    window = f"<group = {groups}, strides = {strides}, dilations = {dilations}, pads = {pads}>"
+    x_shape, w_shape = (1, 18, *(rng.randint(1, 6) for _ in axes)), (18, 18 // groups, *taps)
+    if seed % 4 == 0:
+        check(tmp_path, seed // 4, f"y = Conv{window}(x, w)", {"x": whole(*x_shape)}, w=whole(*w_shape))
+    else:
+        feed = {"x": random_bytes(seed, *x_shape), "z": np.array([rng.randint(1, 255)], np.uint8)}
+        constants = {"w": random_bytes(seed + 1, *w_shape), "wz": np.array(rng.choice([128, 77]), np.uint8)}
+        check(tmp_path, seed, f"y = ConvInteger{window}(x, w, z, wz)", feed, **constants)
+
+
+@pytest.mark.parametrize(("groups", "winograd"), [(1, 0), (1, 1), (32, 0)])
+def test_volumes_that_are_convolved_slice_by_slice(groups: int, winograd: int, tmp_path: Path) -> None:
+    body = f"y = ConvInteger<group = {groups}, pads = [0, 1, 1, 0, 1, 1]>(x, w, z)"
+    w, z = random_bytes(1, 32, 32 // groups, 1, 3, 3, dtype=np.int8), np.array(9, np.uint8)
+    check(tmp_path, 0, body, {"x": random_bytes(0, 2, 32, 3, 9, 11)}, f"--knob=winograd={winograd}", w=w, z=z)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_pointwise_floats_that_stay_in_planes(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    groups, inputs, outputs = rng.choice([1, 3]), rng.randint(1, 20), rng.randint(1, 20)
+    images, sides = rng.randint(1, 2), rng.choice([(77,), (9, 13), (1, 64), (3, 5, 7)])
+    feed = {"x": whole(images, groups * inputs, *sides), "r": whole(images, groups * outputs, *sides, seed=1)}
+    w, b = whole(groups * outputs, inputs, *(1 for _ in sides)), whole(groups * outputs)
+    check(tmp_path, seed, f"a = Conv<group = {groups}>(x, w, b) c = Add(a, r) y = Relu(c)", feed, w=w, b=b)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_transpositions_in_squares(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    shape = [rng.choice([rng.randint(5, 150), 256, 2048 if axis == seed // 2 % 2 else 64]) for axis in range(2)]
+    x = random_bytes(seed, 2, *shape, dtype=[np.uint8, np.float32, np.int16][seed // 4])
+    check(tmp_path, seed, "y = Transpose<perm = [0, 2, 1]>(x)", {"x": x})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tables_that_are_read_four_bytes_at_a_time(seed: int, tmp_path: Path) -> None:
+    dtype = [np.uint8, np.int8][seed // 2]
+    body = "a = com.microsoft.QLinearSigmoid(x, s, z, t, z) b = com.microsoft.QLinearMul(x, s, z, a, t, z, s, z) "
+    constants = {"s": np.array(0.04, np.float32), "t": np.array(0.005, np.float32), "z": np.array(30, dtype)}
+    x = random_bytes(seed, 131, 130 + seed, dtype=dtype)
+    check(tmp_path, seed, body + "y = Concat<axis = 1>(x, b)", {"x": x}, "--knob=words=1", **constants)
