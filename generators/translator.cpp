@@ -253,8 +253,9 @@ void Translator::define_reduction(InnerStage &stage, const std::vector<Var> &arg
     Func halves = stage.partials;
     for (int half = stage.lanes / 2; half >= 1; half /= 2) {
         const Func &folded = stage.folds.emplace_back("fold");
-        folded(with(lane)) =
-            operation_expr(step_of(reduction->op), type, {halves(with(lane)), halves(with(lane + half))});
+        // LLVM 21 takes plain halves of byte products or differences for one instruction, and drops most lanes.
+        const Expr other = half == 2 && is_integer(type) ? 3 - lane : lane + half;
+        folded(with(lane)) = operation_expr(step_of(reduction->op), type, {halves(with(lane)), halves(with(other))});
         halves = folded;
     }
     stage.func(arguments) = halves(with(0));

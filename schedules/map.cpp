@@ -128,7 +128,7 @@ void schedule_transposes(MapStages &stages, const ScheduleContext &context) {
     const Var &along_planes = is_wide ? tile_x : tile_y;
     const auto tile = [&](Halide::Stage stage, const std::vector<int> &sizes) {
         stage.tile(x, y, lane, row, sizes[0], sizes[1], TailStrategy::ShiftInwards)
-            .tile(x, y, tile_x, tile_y, is_wide ? run / sizes[0] : 4, is_wide ? 4 : run / sizes[1],
+            .tile(x, y, tile_x, tile_y, is_wide ? std::max(run / sizes[0], 1) : 4, is_wide ? 4 : run / sizes[1],
                   TailStrategy::GuardWithIf)
             .reorder(lane, row, along_planes, is_wide ? tile_y : tile_x, is_wide ? y : x, is_wide ? x : y)
             .vectorize(lane)

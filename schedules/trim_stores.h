@@ -7,8 +7,8 @@
 
 namespace quench {
 
-/// Stores a masked vector whole or, if its last lane is off, without the unstored channels. The schedule's vectors must
-/// lie along the channels, and the last one end with them.
+/// Loads or stores a masked vector whole or, if its last lane is off, without the unstored channels. The schedule's
+/// vectors must lie along the channels, and the last one end with them.
 class TrimStores : public Halide::Internal::IRMutator {
 public:
     explicit TrimStores(int unstored_channels) : unstored_(unstored_channels) {}
@@ -22,11 +22,22 @@ private:
         return op->is_producer && !op->name.starts_with("output") ? op : IRMutator::visit(op);
     }
 
-    /// An epilogue may load its padded channels.
+    static Halide::Expr is_whole(const Halide::Expr &mask) {
+        return simplify(Halide::Internal::extract_lane(mask, mask.type().lanes() - 1));
+    }
+
+    /// The kernel's own buffers have all the channels, but an operand may not.
     Halide::Expr visit(const Halide::Internal::Load *op) override {
         using namespace Halide::Internal;
-        return Load::make(op->type, op->name, mutate(op->index), op->image, op->param, const_true(op->type.lanes()),
-                          op->alignment);
+        if (is_const_one(op->predicate)) return IRMutator::visit(op);
+        const int lanes = op->type.lanes();
+        const auto load = [&](const Halide::Expr &mask) {
+            return Load::make(op->type, op->name, mutate(op->index), op->image, op->param, mask, op->alignment);
+        };
+        if (!op->param.defined()) return load(const_true(lanes));
+        const Halide::Expr trimmed = load(Ramp::make(0, 1, lanes) < lanes - unstored_);
+        return Call::make(op->type, Call::if_then_else, {is_whole(op->predicate), load(const_true(lanes)), trimmed},
+                          Call::PureIntrinsic);
     }
 
     Stmt visit(const Halide::Internal::Store *op) override {
@@ -43,8 +54,8 @@ private:
         // LLVM makes scalars of other widths than powers of two.
         const int kept = type.lanes() - unstored_, piece = int(std::bit_floor(unsigned(kept)));
         const Stmt trimmed = piece == kept ? store(0, piece) : Block::make(store(0, piece), store(kept - piece, piece));
-        const Halide::Expr is_whole = simplify(extract_lane(op->predicate, type.lanes() - 1));
-        return LetStmt::make(name, mutate(op->value), IfThenElse::make(is_whole, store(0, type.lanes()), trimmed));
+        return LetStmt::make(name, mutate(op->value),
+                             IfThenElse::make(is_whole(op->predicate), store(0, type.lanes()), trimmed));
     }
 };
 

@@ -46,3 +46,10 @@ def test_a_convolution_goes_straight_behind_a_transpose_and_a_reshape(seed: int,
     w = values.integers(-99, 99, (channels, channels // groups, 3, 3), np.int8)
     check(tmp_path, seed, body, {"x": x}, *options, w=w, rows=np.array([-1, channels]))
     assert kernels_of(tmp_path)[-1] != "map"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_padded_channels_of_an_input_are_not_read(seed: int, tmp_path: Path) -> None:
+    columns = [3, 21][seed // 2]
+    feed = {"x": whole(5, 8), "b": whole(columns)}
+    check(tmp_path, seed, "a = MatMul(x, w) y = Add(a, b)", feed, w=whole(8, columns))

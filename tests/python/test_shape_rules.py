@@ -188,3 +188,11 @@ def test_tables_that_are_read_four_bytes_at_a_time(seed: int, tmp_path: Path) ->
     constants = {"s": np.array(0.04, np.float32), "t": np.array(0.005, np.float32), "z": np.array(30, dtype)}
     x = random_bytes(seed, 131, 130 + seed, dtype=dtype)
     check(tmp_path, seed, body + "y = Concat<axis = 1>(x, b)", {"x": x}, "--knob=words=1", **constants)
+
+
+@pytest.mark.parametrize("length", [8, 16, 32, 64])
+@pytest.mark.parametrize(("terms", "dtype"), [("t = Mul(p, q)", np.int8), ("d = Sub(p, q) t = Abs(d)", np.uint8)])
+def test_sums_of_bytes_that_fill_one_vector(length: int, terms: str, dtype: type, tmp_path: Path) -> None:
+    body = f"p = Cast<to = 6>(a) q = Cast<to = 6>(b) {terms} y = ReduceSum(t, last)"
+    feed = {"a": random_bytes(0, 20, length), "b": random_bytes(1, 20, length, dtype=dtype)}
+    check(tmp_path, 0, body, feed, last=np.array([1]))
