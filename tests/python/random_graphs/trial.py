@@ -49,6 +49,7 @@ KNOBS = {
     "vector_axis": 1,
     "vectors": 5,
     "whole_row": 1,
+    "words": 1,
     "wide_weights": 1,
     "width": 9,
 }
