@@ -27,17 +27,15 @@ class WordLookups : public IRMutator {
     using IRMutator::visit;
 
     Stmt visit(const ProducerConsumer *op) override {
-        const Stmt body = IRMutator::visit(op);
+        Stmt body = IRMutator::visit(op);
         if (!table_.defined()) return body;
-        std::vector<Stmt> steps;
         const Expr wide = Halide::cast(Halide::UInt(32, entries), std::exchange(table_, {}));
         for (int place = 0; place < in_word; place++) {
-            steps.push_back(Store::make(shifted_tables, wide << 8 * place, Ramp::make(place * entries, 1, entries), {},
-                                        const_true(entries), {}));
+            const Expr copy = Ramp::make(place * entries, 1, entries);
+            body = Block::make(Store::make(shifted_tables, wide << 8 * place, copy, {}, const_true(entries), {}), body);
         }
-        steps.push_back(body);
         return Allocate::make(shifted_tables, Halide::UInt(32), Halide::MemoryType::Stack, {in_word * entries},
-                              const_true(), Block::make(steps));
+                              const_true(), body);
     }
 
     Stmt visit(const Store *op) override {

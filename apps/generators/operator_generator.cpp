@@ -75,6 +75,7 @@ public:
         target_ = facts_of(get_target());
         graph_ = import_node();
         choice_ = choice_named(scheduler);
+        choice_.knobs["words"] = 0; // it takes a lowering pass, which a generator's user does not run
         for (const auto &[name, value] : pairs_of(knobs)) choice_.knobs[name] = integer_of(value);
         program_ = select_kernels(graph_, target_, {.all = choice_, .may_loop = false});
 

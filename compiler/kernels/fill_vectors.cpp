@@ -72,7 +72,7 @@ std::optional<Tensor> with_padded_groups(Graph &graph, const Node &layer, const 
     const Dim padded = round_up(outputs, target.lanes());
     Shape shape = layer.shape;
     shape[axis] = padded * product.groups;
-    const bool fits = element_count(shape).typical() <= max_elements;
+    const bool fits = element_count(shape).typical() <= max_elements; // each run checks free sizes
     if (knob("pad_groups", padding_pays(product, outputs, target.lanes()), 0, fits) == 0) return {};
 
     for (Tensor *by_channel : {&product.weights, &product.bias}) {

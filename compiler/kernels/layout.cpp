@@ -36,8 +36,8 @@ int natural_innermost(const Map &map, const Shape &shape, const std::function<st
     return innermost >= 0 && shortest > 1 && (shape.back() == 2 || shape.back() == 3) ? -1 : innermost;
 }
 
-Node *interleaved_operand(const Map &map, const Shape &shape, const std::vector<Dim> &strides,
-                          const std::function<std::vector<Dim>(Tensor)> &strides_of) {
+Node *operand_needed_in_planes(const Map &map, const Shape &shape, const std::vector<Dim> &strides,
+                               const std::function<std::vector<Dim>(Tensor)> &strides_of) {
     if (strides.size() < 3 || strides.back() != 1 || !map.indices.back().atom() || has_stage(map.formula))
         return nullptr;
     const Dim &along = map.indices.back();
@@ -46,10 +46,10 @@ Node *interleaved_operand(const Map &map, const Shape &shape, const std::vector<
         const std::optional<Dim> channel = load->operands[1].dim(), column = load->operands.back().dim();
         if (!column || !column->depends_on(along) || strides_of(Tensor(load->tensor)).back().typical() <= 4) continue;
         const auto is_looked_up = [](const Formula &index) { return !index.dim(); };
-        if ((channel && channel->depends_on(along)) ||
-            (std::ranges::any_of(load->operands, is_looked_up) && load->tensor->shape.back() == along.atom()->a &&
-             element_count(load->tensor->shape).typical() <= element_count(shape).typical()))
-            return load->tensor;
+        const bool looks_rows_up = std::ranges::any_of(load->operands, is_looked_up) &&
+                                   load->tensor->shape.back() == shape.back() &&
+                                   element_count(load->tensor->shape).typical() <= element_count(shape).typical();
+        if (looks_rows_up || (channel && channel->depends_on(along))) return load->tensor;
     }
     return nullptr;
 }

@@ -78,8 +78,8 @@ private:
         const auto strides_of = [&](Tensor operand) { return storage_of(operand).strides; };
         Storage storage = places_.place(tensor.node(), natural_innermost(map, tensor.shape(), strides_of));
         Node kernel = *tensor.node();
-        if (Node *operand = interleaved_operand(map, tensor.shape(), storage.strides, strides_of)) {
-            // Two kernels with vectors beat one with gathers: a transposition, and then the interleaving of planes.
+        if (Node *operand = operand_needed_in_planes(map, tensor.shape(), storage.strides, strides_of)) {
+            // Two kernels with vectors beat one with gathers: a transposition, and then the map over planes.
             const Tensor planes = planar_copy(Tensor(operand));
             std::get<Map>(kernel.definition).formula = rewrite(map.formula, [&](const Formula &part) {
                 return part->tensor == operand ? planes(part->operands) : part;
@@ -108,6 +108,7 @@ private:
         return storage;
     }
 
+    /// An `output` must be channels last, for a fixed number of them.
     Storage lower_product(Tensor tensor, const std::string &signature, KnobSetter &knob,
                           std::optional<Storage> output = {}) {
         const Product &product = std::get<Map>(tensor->definition).product.value();
@@ -134,10 +135,10 @@ private:
                                fmt::format("a product of shape {}, with its channels padded to {}, has more than the "
                                            "limit of {} elements",
                                            text_of(tensor.shape()), plan.channels.text(), max_elements));
-        const std::optional<int64_t> excess = (plan.channels - tensor.shape()[axis]).constant();
-        if (excess && !output) output = places_.destination_of(tensor.node(), axis);
-        if (excess && output && output->strides[axis] == 1)
-            plan.spec.unstored_channels = int(*excess);
+        const int64_t excess = (plan.channels - tensor.shape()[axis]).constant().value_or(max_elements);
+        if (excess < plan.spec.lanes && !output) output = places_.destination_of(tensor.node(), axis);
+        if (output && output->strides[axis] == 1)
+            plan.spec.unstored_channels = int(excess);
         else
             output = places_.allocate(tensor.type(), padded, axis);
         kernels_.add_product(*tensor.node(), plan, input, *output, signature, knob);
