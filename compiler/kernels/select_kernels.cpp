@@ -92,8 +92,9 @@ private:
     Storage lower_layer(Tensor layer, int channel_axis) {
         const std::string signature = product_signature(*layer.node());
         KnobSetter knob(options_.choice_for(signature).knobs);
-        if (const auto folded =
-                options_.optimize_size ? std::nullopt : with_folded_pixels(graph_, *layer.node(), target_)) {
+        // Folding widens the weights, and leaves no window that Winograd takes.
+        const bool may_fold = !options_.optimize_size && !knob.is_wanted("winograd");
+        if (const auto folded = may_fold ? with_folded_pixels(graph_, *layer.node(), target_) : std::nullopt) {
             Storage storage = places_.allocate(layer.type(), folded->layer.shape(), channel_axis);
             lower_product(folded->layer, signature, knob, storage);
             storage.strides.back() = floor_div(storage.strides.back(), folded->pixels);
