@@ -18,9 +18,8 @@ void decide_transposition(const KernelSpec &spec, const Target &target, int elem
     // A height of 16 bytes gets the fewest shuffles (unpack_transposes.h).
     int64_t width = reads_collide || writes_collide ? 16 : target.lanes(), height = 4;
     if (element_bytes == 1) {
-        width = target.vector_bytes == 64 && extent_of(spec, 0) >= 64 && !reads_collide ? 32 : 16;
         height = written_bytes % (2 * kib) == 0 ? 8 : 16;
-        if (height == 8) width = 16;
+        width = height == 16 && target.vector_bytes == 64 && extent_of(spec, 0) >= 64 && !reads_collide ? 32 : 16;
     }
     const auto fitting = [&](size_t axis) { return int64_t(std::bit_floor(uint64_t(extent_of(spec, axis)))); };
     knob("width", std::min(width, fitting(0)), 1, std::min<int64_t>(limit_of(spec, 0), 32));

@@ -26,10 +26,12 @@ bool padding_pays(const Product &product, int64_t outputs, int64_t lanes) {
            ceil_of(product.groups * outputs, lanes) * (spanned_groups(product.groups, outputs, lanes) * steps + 8);
 }
 
-/// A product with the epilogue of `layer`, whose channel `source_of` gives for each of the new ones.
-Tensor rearranged(Graph &graph, const Map &layer, const Shape &shape, const Product &product,
+/// A product with the bias and the epilogue of `layer`, whose channel `source_of` gives for each of the new ones.
+Tensor rearranged(Graph &graph, const Map &layer, const Shape &shape, Product product,
                   const std::function<Dim(const Dim &)> &source_of) {
     const int axis = product.channel_axis;
+    if (const Tensor bias = product.bias)
+        product.bias = graph.map({shape[axis]}, [&](const auto &at) { return bias(Shape{source_of(at[0])}); });
     return graph.product(shape, product, [&](const Formula &, std::vector<Dim> at) {
         const Dim channel = std::exchange(at[axis], source_of(at[axis]));
         const Formula epilogue = substitute(layer.formula, layer.indices, {at.begin(), at.end()});
@@ -75,17 +77,15 @@ std::optional<Tensor> with_padded_groups(Graph &graph, const Node &layer, const 
     const bool fits = element_count(shape).typical() <= max_elements; // each run checks free sizes
     if (knob("pad_groups", padding_pays(product, outputs, target.lanes()), 0, fits) == 0) return {};
 
-    for (Tensor *by_channel : {&product.weights, &product.bias}) {
-        if (!*by_channel) continue;
-        Shape wider = by_channel->shape();
-        wider[0] = shape[axis];
-        *by_channel = graph.map(wider, [&](std::vector<Dim> at) {
-            at[0] = regrouped(at[0], padded, outputs);
-            return (*by_channel)(at);
-        });
-    }
-    return rearranged(graph, map, shape, product,
-                      [&](const Dim &channel) { return regrouped(channel, padded, outputs); });
+    const auto source_of = [&](const Dim &channel) { return regrouped(channel, padded, outputs); };
+    const Tensor weights = product.weights;
+    Shape wider = weights.shape();
+    wider[0] = shape[axis];
+    product.weights = graph.map(wider, [&](std::vector<Dim> at) {
+        at[0] = source_of(at[0]);
+        return weights(at);
+    });
+    return rearranged(graph, map, shape, product, source_of);
 }
 
 Tensor without_group_padding(Graph &graph, const Node &layer, Tensor padded) {
@@ -125,8 +125,6 @@ std::optional<FoldedPixels> with_folded_pixels(Graph &graph, const Node &layer, 
         at.back() = min(max(tap, 0), across.taps - 1);
         return select(equal(Formula(tap), Formula(at.back())), original.weights(at), literal(Type::s8, 0));
     });
-    if (original.bias)
-        product.bias = graph.map({shape[1]}, [&](const auto &at) { return original.bias(Shape{source_of(at[0])}); });
     return FoldedPixels{rearranged(graph, map, shape, product, source_of), pixels};
 }
 

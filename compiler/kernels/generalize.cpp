@@ -87,8 +87,9 @@ private:
         if (even_alone && general->op == Op::literal) return parameter_for(general);
         return rewrite(general, [&](const Formula &part) {
             // Halide makes much of a known integer divisor, shift or mask, and of a clamp to the range of a byte.
-            const bool divides = part->op == Op::divide || part->op == Op::remainder || part->op == Op::shift_left ||
-                                 part->op == Op::shift_right || part->op == Op::bit_and;
+            const bool picks_digits = part->op == Op::divide || part->op == Op::remainder ||
+                                      part->op == Op::shift_left || part->op == Op::shift_right ||
+                                      part->op == Op::bit_and;
             const bool clamps = part.type() == Type::s32 && (part->op == Op::min || part->op == Op::max) &&
                                 part->operands[1].number() == (part->op == Op::min ? 255 : 0);
             Operation operation = *part;
@@ -97,7 +98,7 @@ private:
                 operation.operands[0] = part->operands[0] + parameter_for(literal(Type::s32, 0));
                 return Formula(std::move(operation));
             }
-            if ((divides && !is_float(part.type())) || clamps) return part;
+            if ((picks_digits && !is_float(part.type())) || clamps) return part;
             for (Formula &operand : operation.operands) operand = parameter_for(operand);
             return Formula(std::move(operation));
         });

@@ -1,6 +1,7 @@
 #include "importer/operators/block_quantized.h"
 
 #include "importer/operators/contraction.h"
+#include "importer/operators/functions.h"
 #include "importer/operators/indexing.h"
 #include "importer/operators/operands.h"
 #include "importer/operators/quantized_inputs.h"
@@ -96,13 +97,11 @@ Tensor row_times_packed(Graph &graph, Tensor a, const BlockMatrix &b, Tensor bia
         return reduce(Op::sum, {steps}, [&](const std::vector<Dim> &step) {
             const Shape block = {at[0], floor_div(step[0] * b.in_word(), b.block), at[1]};
             const Formula word = words(Shape{at[0], step[0], at[1]});
-            Formula sum;
-            for (int i = 0; i < b.in_word(); i++) {
-                const Formula field =
-                    apply(Op::shift_right, {word, literal(Type::s32, i * b.bits)}) & ((1 << b.bits) - 1);
-                const Formula term = (cast(Type::f32, field) - zeros(block)) * row(Shape{step[0] * b.in_word() + i});
-                sum = sum ? sum + term : term;
-            }
+            const Formula sum = sum_of_terms(b.in_word(), [&](const Dim &i) {
+                const Formula shift = literal(Type::s32, i.typical() * b.bits);
+                const Formula field = apply(Op::shift_right, {word, shift}) & ((1 << b.bits) - 1);
+                return (cast(Type::f32, field) - zeros(block)) * row(Shape{step[0] * b.in_word() + i});
+            });
             return sum * scales(block);
         });
     });
