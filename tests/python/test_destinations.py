@@ -1,19 +1,16 @@
 """Layers are computed where they are needed, even if that leaves no room for their padded channels."""
 
-import json
 import random
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from exactness import check, whole
-from product import QUENCH, call
+from exactness import check, steps_of, whole
 
 
 def kernels_of(folder: Path) -> list[str]:
-    report = json.loads(call(QUENCH, "explain", folder / "net.onnx", "--json", "--seconds", "0.01"))
-    return [step["kernel"].split()[0] for step in report["runs"][0]["steps"]]
+    return [step["kernel"].split()[0] for step in steps_of(folder)]
 
 
 @pytest.mark.parametrize("seed", range(12))
