@@ -24,6 +24,16 @@ Formula steps_in_one(const Formula &scale) {
     return select(apply(Op::abs, {steps - whole}) <= steps * 0x1p-20, whole, steps);
 }
 
+/// A float that rounds to the same small integer as term * steps / sum does in float64. An estimate finds the nearest
+/// tie, and the exact residual tells the side. As a sum exceeds 2^88, a residual that is not 0 exceeds 1.
+Formula beside_tie(const Formula &term, const Formula &steps, const Formula &sum) {
+    constexpr float against_overflow = 0x1p-32F;
+    const Formula tie = apply(Op::floor, {term * (steps / sum)}) + 0.5, factor = steps * against_overflow;
+    const Formula product = term * factor;
+    const Formula residual = fma(tie, sum * -against_overflow, product) + fma(term, factor, -product);
+    return tie + clamp(residual, -0.25, 0.25);
+}
+
 void lower_softmax(OnnxNode &node) {
     const Quantized x = read_per_tensor_operand(node, operand_at(0, "input"));
     const Quantization y = read_output_quantization(node, 3, x.type());
@@ -43,9 +53,9 @@ Tensor quantized_softmax(Graph &graph, const Quantized &x, int64_t axis, int64_t
     const Tensor terms =
         elementwise(graph, {values, peak}, [&](const auto &e) { return table(Indices{cast(Type::s32, e[1] - e[0])}); });
     const Tensor sum = reduced(graph, Op::ordered_sum, terms, axis_range(first, last));
-    const Formula steps = cast(Type::f64, steps_in_one(y.scale.scalar()));
+    const Formula steps = steps_in_one(y.scale.scalar());
     const Tensor result = elementwise(graph, {terms, sum}, [&](const auto &e) {
-        return round_then_shift((cast(Type::f64, e[0]) * steps) / cast(Type::f64, e[1]), y.zero.scalar());
+        return round_then_shift(beside_tie(e[0], steps, e[1]), y.zero.scalar());
     });
     return from_unsigned_form(graph, y.type(), result);
 }

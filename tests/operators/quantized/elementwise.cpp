@@ -148,4 +148,18 @@ TEST_CASE("QLinearSoftmax over a free length, along an axis and over flattened a
     check_everywhere(build, {1, 5, 70});
 }
 
+TEST_CASE("QLinearSoftmax rounds as float64 does at ties, and beside them") {
+    const auto build = [](Network &n) {
+        // Equal terms give a tie wherever their sum is exact, and miss it by a last bit elsewhere.
+        const Array level = ref::generate(Type::u8, {2, n.size}, [](const Extents &) { return 77.0; });
+        const Named x = n.input(u8(0.05, 0), level, "2,L"), steep = n.input(u8(2, 0), {300, n.size}, "300,L");
+        for (const float steps : {105.0F, 315.0F, 1 / 0.0039F, 0x1p50F}) {
+            const ref::Parameters y = u8(1 / steps, 3);
+            for (const Named &input : {x, steep})
+                n.expect(qlinear(n, "Softmax <opset = 13>", input.text(), y), ref::softmax(input, steps, y));
+        }
+    };
+    check_everywhere(build, {2, 6, 10, 14, 18, 30, 42, 70, 90});
+}
+
 } // namespace quench::testing
