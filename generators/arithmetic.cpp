@@ -19,7 +19,8 @@ Expr strict(Call::IntrinsicOp op, const Expr &a, const Expr &b) {
     return Call::make(compares ? Halide::Bool() : a.type(), op, {a, b}, Call::PureIntrinsic);
 }
 
-/// LLVM takes it that a cast between floats has a finite result, so the other results are put together from bits.
+/// Unless the whole kernel is strict, LLVM takes it that a cast between floats has a finite result, so the other
+/// results are put together from bits.
 Expr convert_float(Halide::Type to, const Expr &value) {
     const Halide::Type from = value.type(), from_bits = Halide::UInt(from.bits()), to_bits = Halide::UInt(to.bits());
     const auto bits_of = [](Halide::Type type, double x) {

@@ -68,6 +68,9 @@ struct ProductSpec {
     /// If not 0, the input has this few channels and dense rows, and the taps along a row are part of `depth`.
     int64_t row_pitch = 0;
 
+    /// If not 0, the weights are not packed: they are a matrix of floats, with this far from one input's to the next.
+    Dim weights_pitch = 0;
+
     /// Of direct: no two adjacent products, nor the four of a chain, can pass the range of int16.
     bool has_safe_pairs = false;
     /// If it takes lists to make it so, the weights have their steps in place of depth / group, and the bias is
@@ -122,6 +125,11 @@ std::string text_of(const KernelSpec &spec);
 int64_t typical_stride(const Dim &address, const Dim &index);
 /// The largest such step of any load in `formula`. One that depends on data counts as large.
 int64_t widest_stride(const Formula &formula, const Dim &index);
+
+/// Whether the last operation of a formula is a cast from one float type to another.
+inline bool converts_floats(const Formula &formula) {
+    return formula->op == Op::cast && is_float(formula.type()) && is_float(formula->operands[0].type());
+}
 
 /// Whether a part of a map's formula is a stage that reads along the second axis what is written along the first.
 bool is_transposing_stage(const KernelSpec &spec, const Formula &part);

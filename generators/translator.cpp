@@ -130,6 +130,8 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
         // Unlike a select that heeds NaN, these are one instruction in vectors of any width.
         const Expr a = translate(formula->operands[0], scope), b = translate(formula->operands[1], scope);
         value = formula->op == Op::min ? Halide::min(a, b) : Halide::max(a, b);
+    } else if (inputs_.casts_exactly && converts_floats(formula)) {
+        value = Halide::cast(halide_type(formula.type()), translate(formula->operands[0], scope));
     } else if (is_reduction(formula->op)) {
         value = call_stage(formula, scope);
     } else {

@@ -69,7 +69,7 @@ Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const T
     SumInPairs sum_in_pairs;
     if (spec.product && spec.product->has_safe_pairs) pipeline.add_custom_lowering_pass(&sum_in_pairs, nullptr);
     const auto lower = [&] {
-        return lower_freestanding(spec, generator->arguments(), pipeline, Halide::Target(target.halide), symbol);
+        return lower_freestanding(spec, generator->arguments(), pipeline, generator->context().target(), symbol);
     };
     if (choice.is_automatic() && !spec.symbols.empty()) guard_tails(pipeline);
     // Each remedy costs time, so it is applied only if the kernel does not yet provably stay inside its buffers.

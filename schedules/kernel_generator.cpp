@@ -1,13 +1,27 @@
 #include "schedules/kernel_generator.h"
 
 #include "graph/error.h"
+#include "graph/rewrite.h"
 #include "schedules/autoschedule.h"
 
 namespace quench {
+namespace {
+
+/// Casts between floats are cheaper in a strict kernel, but sums of products and polynomials would lose their FMAs.
+Halide::Target halide_target_for(const KernelSpec &spec, const Target &target) {
+    const auto is_polynomial = [](const Formula &part) { return is_transcendental(part->op); };
+    const bool is_strict =
+        !spec.product && contains(spec.formula, converts_floats) && !contains(spec.formula, is_polynomial);
+    const Halide::Target given(target.halide);
+    return is_strict && given.has_feature(Halide::Target::F16C) ? given.with_feature(Halide::Target::StrictFloat)
+                                                                : given;
+}
+
+} // namespace
 
 std::unique_ptr<KernelGenerator> KernelGenerator::of(const KernelSpec &spec, const KernelChoice &choice,
                                                      const quench::Target &target) {
-    auto generator = create(Halide::GeneratorContext(Halide::Target(target.halide)), "kernel", "kernel");
+    auto generator = create(Halide::GeneratorContext(halide_target_for(spec, target)), "kernel", "kernel");
     generator->spec_ = &spec;
     generator->choice_ = &choice;
     generator->target_ = &target;
@@ -25,7 +39,9 @@ void KernelGenerator::configure() {
 }
 
 void KernelGenerator::generate() {
-    KernelInputs inputs;
+    // Halide's emulation of float16 turns some NaNs into infinities.
+    KernelInputs inputs{.casts_exactly =
+                            get_target().features_all_of({Halide::Target::StrictFloat, Halide::Target::F16C})};
     for (size_t i = 0; i < symbols_.size(); i++)
         arguments_.scalars.push_back(describe_symbol(inputs.symbols.emplace_back(*symbols_[i]), spec_->symbols[i]));
     for (const Input<Expr> *input : parameters_) {
