@@ -10,6 +10,8 @@ namespace {
 
 /// Shorter rows leave vectors empty, so their steps do better as kernels of their own.
 constexpr int64_t shortest_row = 16;
+/// Longer ones do not stay in the first cache.
+constexpr int64_t longest_row = 8192;
 
 /// The indices of a load, by name, or nothing if one depends on data.
 std::optional<std::map<std::string, Dim>> indices_in(std::span<const Formula> positions) {
@@ -73,7 +75,7 @@ void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Form
     }
 }
 
-/// Whether a map subtracts from a tensor a far smaller one.
+/// Whether a map subtracts from a tensor a far smaller one. Doing so again costs less than a trip through memory.
 bool is_centring(const Map &map) {
     const auto count = [&](size_t i) {
         Node *tensor = map.formula->operands[i]->tensor;
@@ -94,12 +96,14 @@ void fuse_row_loads(Inliner &inliner, Node *producer, Node *reader, const std::v
         return load->operands.back().dim() && std::ranges::equal(row_name(load), row_name(loads[0]), {}, hash, hash);
     };
     const Dim along = Dim::index(producer->shape.back());
-    if (!along.atom() || !std::ranges::all_of(loads, in_the_row) || !names_a_row(row_name(loads[0]), reader)) {
-        // Over several axes, subtracting a mean again costs less than another trip through memory.
-        if (is_centring(map) && has_stage(std::get<Map>(reader->definition).formula))
-            inliner.inline_into(producer, reader);
+    const bool is_row =
+        along.atom() && std::ranges::all_of(loads, in_the_row) && names_a_row(row_name(loads[0]), reader);
+    const bool stays_in_cache = is_row && producer->shape.back().typical() <= longest_row;
+    if (!stays_in_cache && is_centring(map) && has_stage(std::get<Map>(reader->definition).formula)) {
+        inliner.inline_into(producer, reader);
         return;
     }
+    if (!is_row) return;
     Indices position = loads[0]->operands;
     position.back() = along;
     const Formula row = row_of(substitute(map.formula, map.indices, position), {along});
@@ -113,7 +117,8 @@ void fuse_rows(Graph &graph) {
     for (Node *node : inliner.nodes() | std::views::reverse) {
         const Map *map = plain_map(node);
         if (!map || node->is_constant) continue;
-        if (widens_cheaply(*map)) {
+        const bool centres_for_two = is_centring(*map) && !inliner.is_stored(node) && inliner.readers(node).size() == 2;
+        if (widens_cheaply(*map) || centres_for_two) {
             for (Node *reader : inliner.readers(node)) inliner.inline_into(node, reader);
         }
         Node *reader = inliner.sole_reader(node);

@@ -96,7 +96,7 @@ Node *sliced_by(const Node &node) {
 
 bool widens_cheaply(const Map &map) {
     const auto is_narrower = [&](const Formula &load) { return size_of(load.type()) < size_of(map.formula.type()); };
-    return cost_of(map.formula) <= 4 && !has_stage(map.formula) &&
+    return cost_of(map.formula) <= 5 && !has_stage(map.formula) &&
            std::ranges::all_of(parts_of(map.formula, Op::load), is_narrower);
 }
 
