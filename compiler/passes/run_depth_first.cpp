@@ -118,14 +118,21 @@ private:
     Chain chain_of(const Node &last, int64_t size) const {
         const int64_t extent = last.shape[rows].typical();
         const double parts = double(extent) / double(size);
-        std::optional<Span> span = Span{extent / 2 - size / 2, size};
+        // A part at an edge reads no more than the middle one, unless padding wraps around.
+        std::vector<Span> spans = {{0, size}, {extent / 2 - size / 2, size}, {extent - size, size}};
         Chain chain{{}, -waste(last, size, parts)};
         for (const Node *reader = &last; source_of(*reader); reader = chain.layers.back()) {
             const Node *source = source_of(*reader);
-            span = span_read(*reader, *source, *span);
+            std::vector<Span> reads;
+            for (const Span &span : spans) {
+                if (const std::optional<Span> read = span_read(*reader, *source, span)) reads.push_back(*read);
+            }
+            if (reads.empty()) break;
+            spans = reads;
+            const int64_t height = std::ranges::max(spans, {}, &Span::count).count;
             // Where windows overlap, each part computes some of its neighbours' rows again.
-            if (!span || 100 * span->count * extent > 108 * size * source->shape[rows].typical()) break;
-            const int64_t saved = saving(*source, size, extent) - waste(*source, span->count, parts);
+            if (100 * height * extent > 108 * size * source->shape[rows].typical()) break;
+            const int64_t saved = saving(*source, size, extent) - waste(*source, height, parts);
             if (saved < 0) break;
             chain.layers.push_back(source);
             chain.saved += saved;
