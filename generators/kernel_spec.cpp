@@ -23,6 +23,7 @@ std::string text_of(const KernelSpec &spec) {
             text_of({product->lanes, product->group, product->depth, product->first_channel, product->group_channels,
                      product->row_pitch, product->rows, int(product->has_safe_pairs), product->unstored_channels}),
             text_of(product->padding));
+        if (product->weights_pitch != 0) fmt::format_to(out, " pitch {}\n", product->weights_pitch.text());
         if (const auto &lists = product->lists)
             fmt::format_to(out, " lists {} {} {}\n", lists->vectors, lists->chains, lists->singles);
         for (const PixelAxis &axis : product->pixels) {

@@ -31,7 +31,10 @@ Expr ProductTerms::factor(const Expr &channel, const std::vector<Expr> &pixel) {
 Expr ProductTerms::weight(const Expr &channel, const Expr &place, const Expr &vector, const Expr &vectors,
                           const Expr &batch_offset) const {
     const int lanes = product_.lanes;
-    const Expr address = ((channel / lanes * vectors + vector) * lanes + channel % lanes) * product_.group + place;
+    const Expr address =
+        product_.weights_pitch != 0
+            ? vector * translate(product_.weights_pitch) + channel
+            : ((channel / lanes * vectors + vector) * lanes + channel % lanes) * product_.group + place;
     const Expr stored = inputs_.operands[ProductSpec::weights](batch_offset + address);
     return product_.factor_type == Type::s16 ? Halide::cast<int16_t>(stored) : stored;
 }

@@ -187,11 +187,11 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     knob("band", is_free && splits_channels ? ceil_of(band_bytes, tile_bytes) : ceil_of(tiles, bands), 1, 1 << 20);
     knob("split_channels", keeps_pixels && !stages_input ? 2 : splits_channels, 0, stages_input ? 1 : 2);
 
-    knob("prefetch", weight_bytes >= 128 * kib, 0, product.depth.constant().has_value());
+    knob("prefetch", weight_bytes >= 128 * kib, 0, product.depth.constant() && product.weights_pitch == 0);
     const int64_t steps = typical(product.steps());
     // Weights that only one tile uses have no later tiles to be fetched during.
     const bool uses_weights_once = tiles == 1 && (!has_rows || extent_of(spec, 1) <= tile_width);
-    if (!uses_matrix && uses_weights_once) {
+    if (!uses_matrix && uses_weights_once && product.weights_pitch == 0) {
         // It gains 10% from the third cache, and nothing from memory (Zen 5).
         knob("prefetch_bytes", weight_bytes >= 512 * kib && weight_bytes <= 8192 * kib ? kib : 0, 0, 16 * kib);
     } else if (!uses_matrix && taps == 1 && !large_operands(spec).empty()) {

@@ -25,6 +25,7 @@ public:
         if (auto &product = spec_.product) {
             rename(product->depth);
             rename(product->first_channel);
+            rename(product->weights_pitch);
             for (PixelAxis &axis : product->pixels) {
                 for (Dim *dim : {&axis.input_extent, &axis.input_stride, &axis.window.pad, &axis.weights_stride})
                     rename(*dim);

@@ -1,34 +1,102 @@
 #include "compiler/kernels/layout.h"
 
+#include "compiler/kernels/storage.h"
 #include "generators/kernel_spec.h"
+#include "graph/positions.h"
 #include "graph/rewrite.h"
 
 namespace quench {
+namespace {
 
-int natural_innermost(const Map &map, const Shape &shape, const std::function<std::vector<Dim>(Tensor)> &strides_of) {
+/// Those of tensors that are not constant.
+std::vector<Formula> varying_loads(const Map &map) {
     std::vector<Formula> loads = parts_of(map.formula, Op::load);
     std::erase_if(loads, [](const Formula &load) { return load->tensor->is_constant; });
-    const auto largest = std::ranges::max_element(
-        loads, {}, [](const Formula &load) { return element_count(load->tensor->shape).typical(); });
+    return loads;
+}
+
+int64_t elements_behind(const Formula &load) { return element_count(load->tensor->shape).typical(); }
+
+/// The contiguous one of a map's axes, or -1.
+int inner_axis(const Map &map, const std::vector<Dim> &strides) {
+    int axis = int(strides.size()) - 1;
+    while (axis >= 0 && (strides[axis] != 1 || !map.indices[axis].atom())) axis--;
+    return axis;
+}
+
+/// How far a load moves with a step of `index`. A position that comes from a table is taken to step by one.
+int64_t step_of(const Formula &load, const std::vector<Dim> &strides, const Dim &index) {
+    Dim regular = 0;
+    int64_t looked_up = 0;
+    for (size_t axis = 0; axis < strides.size(); axis++) {
+        const Formula &position = load->operands[axis];
+        if (const std::optional<Dim> dim = position.dim())
+            regular = regular + *dim * strides[axis];
+        else if (free_indices(position).contains(index.text()))
+            looked_up += strides[axis].typical();
+    }
+    return typical_stride(regular, index) + looked_up;
+}
+
+/// Whether a map into planes spreads the channels of a channels-last load along rows, as DepthToSpace does, or
+/// repeats its elements or looks its rows up, as Resize does.
+bool needs_planes(const Formula &load, const Dim &along, const Shape &shape, const std::vector<Dim> &strides) {
+    if (shape.size() < 3 || load->operands.size() != shape.size()) return false;
+    const std::optional<Dim> channel = load->operands[1].dim(), column = load->operands.back().dim();
+    if (!column || !column->depends_on(along) || strides.back().typical() <= 4) return false;
+    const auto is_looked_up = [](const Formula &index) { return !index.dim(); };
+    const bool looks_rows_up = std::ranges::any_of(load->operands, is_looked_up) &&
+                               load->tensor->shape.back() == shape.back() &&
+                               elements_behind(load) <= element_count(shape).typical();
+    const bool repeats = !stride_along(*column, along) && 2 * elements_behind(load) <= element_count(shape).typical();
+    return looks_rows_up || repeats || (channel && channel->depends_on(along));
+}
+
+/// If a load leaps with `along` but runs with another index of the map: the axis of its tensor that follows `along`.
+std::optional<int> transposed_axis(const Formula &load, const Dim &along, const Map &map,
+                                   const std::vector<Dim> &strides) {
+    const auto runs_with = [&](const Dim &index) { return index.atom() && step_of(load, strides, index) == 1; };
+    if (step_of(load, strides, along) <= 4 || std::ranges::none_of(map.indices, runs_with)) return {};
+    for (int axis = 0; axis < std::ssize(strides); axis++) {
+        if (step_of(load, dense_strides(load->tensor->shape, axis), along) == 1) return axis;
+    }
+    return {};
+}
+
+/// Whether a map that runs with `along` would gather its `largest` load, and a copy of that operand is no better
+/// remedy.
+bool is_better_transposed_after(const Map &map, const Shape &shape, const Formula &largest, const Dim &along,
+                                const std::vector<Dim> &strides) {
+    const int64_t results = element_count(shape).typical();
+    // A small operand, such as the indices of a Gather, does not decide.
+    if (step_of(largest, strides, along) == 1 || 4 * elements_behind(largest) < results) return false;
+    if (has_stage(map.formula)) {
+        const bool widens =
+            size_of(largest.type()) < size_of(map.formula.type()) && elements_behind(largest) <= results;
+        return !widens || !transposed_axis(largest, along, map, strides);
+    }
+    const auto is_looked_up = [&](const Formula &index) {
+        return !index.dim() && free_indices(index).contains(along.text());
+    };
+    // Without stages a map transposes its tiles by itself, but once for each load.
+    const auto reads =
+        std::ranges::count(varying_loads(map), largest->tensor, [](const Formula &load) { return load->tensor; });
+    return std::ranges::any_of(largest->operands, is_looked_up) ||
+           (reads > 2 && !needs_planes(largest, along, shape, strides));
+}
+
+} // namespace
+
+int natural_innermost(const Map &map, const Shape &shape, const StridesOf &strides_of) {
+    const std::vector<Formula> loads = varying_loads(map);
+    const auto largest = std::ranges::max_element(loads, {}, elements_behind);
     if (largest == loads.end()) return -1;
     const std::vector<Dim> strides = strides_of(Tensor((*largest)->tensor));
-    const auto stride_of = [&](const Dim &index) {
-        Dim regular = 0;
-        int64_t looked_up = 0; // an index that comes from a table is taken to step by one
-        for (size_t axis = 0; axis < strides.size(); axis++) {
-            const Formula &position = (*largest)->operands[axis];
-            if (const std::optional<Dim> dim = position.dim())
-                regular = regular + *dim * strides[axis];
-            else if (free_indices(position).contains(index.text()))
-                looked_up += strides[axis].typical();
-        }
-        return typical_stride(regular, index) + looked_up;
-    };
     int innermost = -1;
     int64_t shortest = max_elements;
     for (int axis = int(shape.size()); axis-- > 0;) {
         if (shape[axis].typical() < 4) continue;
-        const int64_t stride = stride_of(map.indices[axis]);
+        const int64_t stride = step_of(*largest, strides, map.indices[axis]);
         if (stride == 0) return shortest == 1 ? innermost : -1; // a reduction or a broadcast, which says no more
         if (stride < shortest) innermost = axis, shortest = stride;
     }
@@ -36,22 +104,35 @@ int natural_innermost(const Map &map, const Shape &shape, const std::function<st
     return innermost >= 0 && shortest > 1 && (shape.back() == 2 || shape.back() == 3) ? -1 : innermost;
 }
 
-Node *operand_needed_in_planes(const Map &map, const Shape &shape, const std::vector<Dim> &strides,
-                               const std::function<std::vector<Dim>(Tensor)> &strides_of) {
-    if (strides.size() < 3 || strides.back() != 1 || !map.indices.back().atom() || has_stage(map.formula))
-        return nullptr;
-    const Dim &along = map.indices.back();
-    for (const Formula &load : parts_of(map.formula, Op::load)) {
-        if (load->tensor->is_constant || load->operands.size() != strides.size()) continue;
-        const std::optional<Dim> channel = load->operands[1].dim(), column = load->operands.back().dim();
-        if (!column || !column->depends_on(along) || strides_of(Tensor(load->tensor)).back().typical() <= 4) continue;
-        const auto is_looked_up = [](const Formula &index) { return !index.dim(); };
-        const bool looks_rows_up = std::ranges::any_of(load->operands, is_looked_up) &&
-                                   load->tensor->shape.back() == shape.back() &&
-                                   element_count(load->tensor->shape).typical() <= element_count(shape).typical();
-        if (looks_rows_up || (channel && channel->depends_on(along))) return load->tensor;
+std::optional<int> axis_across(const Map &map, const Shape &shape, const std::vector<Dim> &strides,
+                               const StridesOf &strides_of) {
+    const std::vector<Formula> loads = varying_loads(map);
+    const int inner = inner_axis(map, strides);
+    if (loads.empty() || inner < 0 || shape[inner].typical() <= 4) return {};
+    const Formula largest = std::ranges::max(loads, {}, elements_behind);
+    const std::vector<Dim> source = strides_of(Tensor(largest->tensor));
+    if (!is_better_transposed_after(map, shape, largest, map.indices[inner], source)) return {};
+    for (int axis = 0; axis < std::ssize(shape); axis++) {
+        if (shape[axis].typical() >= 8 && step_of(largest, source, map.indices[axis]) == 1) return axis;
     }
-    return nullptr;
+    return {};
+}
+
+std::optional<Relayout> gathered_operand(const Map &map, const Shape &shape, const std::vector<Dim> &strides,
+                                         const StridesOf &strides_of) {
+    const int inner = inner_axis(map, strides);
+    if (inner < 0) return {};
+    for (const Formula &load : varying_loads(map)) {
+        const std::vector<Dim> source = strides_of(Tensor(load->tensor));
+        if (!has_stage(map.formula)) {
+            if (inner + 1 == std::ssize(shape) && needs_planes(load, map.indices[inner], shape, source))
+                return Relayout{load->tensor, -1};
+        } else if (shape[inner].typical() > 8) { // only a map without stages transposes its tiles by itself
+            if (const auto axis = transposed_axis(load, map.indices[inner], map, source))
+                return Relayout{load->tensor, *axis};
+        }
+    }
+    return {};
 }
 
 } // namespace quench

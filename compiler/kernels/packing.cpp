@@ -47,7 +47,8 @@ Tensor pack_direct(Graph &graph, const Product &product, const ProductPlan &plan
             const Dim group = floor_div(channel, floor_div(outputs[0], product.groups));
             input = input + spec.first_channel.substitute({{plan.channel.text(), channel}}) - group * outputs[1];
         }
-        at.insert(at.end(), {channel, input});
+        // Any weights do for channels that only fill a vector. Zeros suit proofs, but would slow a transposition.
+        at.insert(at.end(), {product.weights.is_constant() ? channel : min(channel, outputs[0] - 1), input});
         at.insert(at.end(), taps.begin(), taps.end());
         return element_or_zero(product.weights, at);
     };

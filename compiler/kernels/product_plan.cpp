@@ -81,6 +81,13 @@ void plan_matrix(ProductPlan &plan, int64_t pixels, bool may_align, KnobSetter &
     spec.depth = round_up(spec.depth, aligns ? line : matrix_steps(depth) * spec.group);
 }
 
+/// Whether float weights lie as a matrix whose rows can be read in whole vectors of output channels.
+bool has_rows_of_vectors(const Product &product, const ProductPlan &plan, const Storage &weights) {
+    return plan.spec.factor_type == Type::f32 && product.windows.empty() && product.groups == 1 &&
+           weights.strides[product.batch_axes] == 1 && weights.strides.back() != 0 &&
+           (weights.is_roomy() || plan.channels == product.weights.shape()[product.batch_axes]);
+}
+
 /// The same plan with bytes in place of words, if that can be made exact and is then faster. `may_list` is whether
 /// enough pixels share the weights to pay for longer ones.
 std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product, ProductPlan plan, bool may_list,
@@ -126,7 +133,8 @@ bool reads_input_in_place(const Product &product, const Storage &input, const Ta
 }
 
 ProductPlan plan_product(Graph &graph, const Product &product, const Shape &output, const Storage &input,
-                         const Target &target, bool optimize_size, KnobSetter &knob) {
+                         const std::optional<Storage> &weights, const Target &target, bool optimize_size,
+                         KnobSetter &knob) {
     const Dim &outputs = output[product.channel_axis], &inputs = product.input.shape()[product.channel_axis];
     ProductPlan plan;
     ProductSpec &spec = plan.spec;
@@ -196,10 +204,16 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
         knob("wide_weights", element_count(extents).typical() > 16, 0, !optimize_size) == 0) {
         weight_type = Type::s8;
     }
-    plan.weights = pack_weights(graph, product, plan, weight_type);
+    const int64_t rows = element_count({extents.begin(), extents.end() - product.batch_axes}).typical();
+    // Only packed weights can be prefetched.
+    const bool packing_pays = rows > 128 || knob.is_wanted("prefetch") || knob.is_wanted("prefetch_bytes");
+    const bool is_in_place =
+        weights && has_rows_of_vectors(product, plan, *weights) && knob("pack", packing_pays, 0, 1) == 0;
+    if (is_in_place) spec.weights_pitch = weights->strides.back();
+    plan.weights = is_in_place ? product.weights : pack_weights(graph, product, plan, weight_type);
     plan.bias = pack_bias(graph, product, plan);
 
-    const std::vector<Dim> strides = dense_strides(plan.weights.shape());
+    const std::vector<Dim> strides = is_in_place ? weights->strides : dense_strides(plan.weights.shape());
     for (int axis = 0; axis < product.batch_axes; axis++) {
         if (product.weights.shape()[axis] != 1)
             spec.pixels[spec.pixels.size() - 1 - axis].weights_stride = strides[axis];

@@ -10,13 +10,15 @@ struct ProductPlan {
     ProductSpec spec;
     /// The output's channels, padded to whole vectors.
     Dim channels, channel;
-    Tensor weights, bias; ///< packed
+    Tensor weights, bias; ///< packed, unless the spec has a pitch
 };
 
 /// Whether kernels can read the input where it lies. Otherwise it needs a copy in the workspace, channels last.
 bool reads_input_in_place(const Product &product, const Storage &input, const Target &target);
 
+/// `weights` is where they lie, unless they are constant.
 ProductPlan plan_product(Graph &graph, const Product &product, const Shape &output, const Storage &input,
-                         const Target &target, bool optimize_size, KnobSetter &knob);
+                         const std::optional<Storage> &weights, const Target &target, bool optimize_size,
+                         KnobSetter &knob);
 
 } // namespace quench

@@ -63,10 +63,14 @@ private:
         return graph_.map(tensor.shape(), [&](const std::vector<Dim> &at) { return tensor(at); });
     }
 
-    Tensor planar_copy(Tensor tensor) {
-        const Tensor planes = identity(tensor);
-        placed_[planes.node()] = copy(tensor, places_.allocate(tensor.type(), tensor.shape()));
-        return planes;
+    /// A copy in the workspace with that axis contiguous, which all its readers share.
+    Tensor laid_out(Tensor tensor, int innermost) {
+        Tensor &twin = layouts_[{tensor.node(), innermost}];
+        if (!twin) {
+            twin = identity(tensor);
+            placed_[twin.node()] = copy(tensor, places_.allocate(tensor.type(), tensor.shape(), innermost));
+        }
+        return twin;
     }
 
     Storage lower(Tensor tensor, const Map &map) {
@@ -77,12 +81,15 @@ private:
         }
         const auto strides_of = [&](Tensor operand) { return storage_of(operand).strides; };
         Storage storage = places_.place(tensor.node(), natural_innermost(map, tensor.shape(), strides_of));
+        if (const std::optional<int> axis = axis_across(map, tensor.shape(), storage.strides, strides_of))
+            storage = places_.allocate(tensor.type(), tensor.shape(), *axis);
         Node kernel = *tensor.node();
-        if (Node *operand = operand_needed_in_planes(map, tensor.shape(), storage.strides, strides_of)) {
-            // Two kernels with vectors beat one with gathers: a transposition, and then the map over planes.
-            const Tensor planes = planar_copy(Tensor(operand));
+        if (const std::optional<Relayout> gathered =
+                gathered_operand(map, tensor.shape(), storage.strides, strides_of)) {
+            // Two kernels with vectors beat one with gathers: a transposition, and then the map.
+            const Tensor twin = laid_out(Tensor(gathered->operand), gathered->innermost);
             std::get<Map>(kernel.definition).formula = rewrite(map.formula, [&](const Formula &part) {
-                return part->tensor == operand ? planes(part->operands) : part;
+                return part->tensor == gathered->operand ? twin(part->operands) : part;
             });
         }
         kernels_.add_map(kernel, storage);
@@ -115,18 +122,15 @@ private:
         const Product &product = std::get<Map>(tensor->definition).product.value();
         const int axis = product.channel_axis;
         Storage input = storage_of(product.input);
-        if (!reads_input_in_place(product, input, target_)) {
-            const auto [entry, is_new] = channels_last_.try_emplace({product.input.node(), axis});
-            if (is_new)
-                entry->second =
-                    copy(product.input, places_.allocate(product.input.type(), product.input.shape(), axis));
-            input = entry->second;
-        }
+        if (!reads_input_in_place(product, input, target_)) input = storage_of(laid_out(product.input, axis));
+        const auto weights = product.weights.is_constant() ? std::nullopt : std::optional(storage_of(product.weights));
         graph_.origins = tensor->origins;
-        ProductPlan plan = plan_product(graph_, product, tensor.shape(), input, target_, options_.optimize_size, knob);
+        ProductPlan plan =
+            plan_product(graph_, product, tensor.shape(), input, weights, target_, options_.optimize_size, knob);
         for (const Tensor packed : {plan.weights, plan.bias}) {
             // Not even as a view: kernels count on the packed order.
-            if (packed.is_constant() || !std::holds_alternative<Map>(packed->definition)) continue;
+            if (packed.is_constant() || packed == product.weights || !std::holds_alternative<Map>(packed->definition))
+                continue;
             kernels_.add_map(*packed.node(), placed_[packed.node()] = places_.allocate(packed.type(), packed.shape()));
         }
 
@@ -237,7 +241,7 @@ private:
     Placement places_;
     KernelList kernels_;
     std::map<Node *, Storage> placed_, moved_parts_;
-    std::map<std::pair<Node *, int>, Storage> channels_last_;
+    std::map<std::pair<Node *, int>, Tensor> layouts_;
 };
 
 } // namespace

@@ -32,8 +32,10 @@ bool is_too_thin(const Contraction &contraction) {
     const bool shares_weights =
         product.batch_axes > 0 && !std::equal(contraction.shape.begin(), contraction.shape.begin() + product.batch_axes,
                                               product.weights.shape().begin());
+    // The rows of a lone matrix may be a batch, whose typical 1 says little.
+    const bool is_one_row = product.batch_axes > 0 ? element_count(rows).typical() == 1 : element_count(rows) == 1;
     return (contraction.channels() == 1 && product.input.type() == Type::f32) ||
-           (!product.weights.is_constant() && !shares_weights && element_count(rows) == 1);
+           (!product.weights.is_constant() && !shares_weights && is_one_row);
 }
 
 /// One element of a matrix product, without the Product primitive.

@@ -30,6 +30,7 @@ KNOBS = {
     "chains": 1,
     "extra_percent": 100,
     "height": 4,
+    "pack": 1,
     "pad_groups": 1,
     "prefetch": 1,
     "prefetch_bytes": 999,

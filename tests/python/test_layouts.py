@@ -1,0 +1,71 @@
+"""Tensors change their layout, or are read where they lie, with no change to a result."""
+
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import models
+from exactness import check, check_model, steps_of, whole
+
+# Each reads `a`, which a convolution has left with its channels last, and perhaps `x`, which lies in planes.
+ACROSS_LAYOUTS = [
+    "y = MaxPool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>(a)",
+    "y = ReduceSum(a, down)",
+    "y = Gather<axis = 3>(a, columns)",
+    "y = Resize(a, , twice)",
+    "m = ReduceMax(a, across) d = Sub(a, m) s = ReduceSum(d, across) y = Add(d, s)",
+    "p = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(a) q = Sub(p, x) y = Conv(q, w)",
+    "q = ReduceMax(a, across) y = Concat<axis = 3>(a, q)",
+    "r = Reshape(a, groups) m = ReduceMax(r, down) d = Sub(r, m) s = ReduceMin(d, down) e = Add(d, s) "
+    "shape = Shape(x) y = Reshape(e, shape)",
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("body", ACROSS_LAYOUTS)
+def test_maps_between_planes_and_channels_last(body: str, seed: int, tmp_path: Path) -> None:
+    rng = random.Random(f"{body}{seed}")
+    channels, height, width = 2 * rng.randint(4, 20), rng.randint(9, 40), rng.randint(9, 40)
+    constants = {
+        "w": whole(channels, channels, 1, 1),
+        "down": np.array([2]),
+        "across": np.array([3]),
+        "columns": np.array([rng.randrange(9) for _ in range(width)]),
+        "twice": np.array([1, 1, 2, 2], np.float32),
+        "groups": np.array([0, 2, -1]),
+    }
+    images, sides = (2, f"{height},{width}") if seed < 2 else ("N", "H,W")
+    text = f"g (float[{images},{channels},{sides}] x) => (y) {{ a = Conv(x, w) {body} }}"
+    dims = {} if seed < 2 else {"N": 2, "H": height, "W": width}
+    path = models.from_text(tmp_path / "net.onnx", text, **constants)
+    check_model(path, seed, {"x": whole(2, channels, height, width, seed=1)}, dims)
+
+
+def test_a_layer_is_computed_once_before_padding_that_wraps(tmp_path: Path) -> None:
+    body = 'a = Conv(x, w) p = Pad<mode = "wrap">(a, pads) y = Conv(p, w)'
+    pads = np.array([0, 0, 1, 1, 0, 0, 1, 1])
+    check(tmp_path, 0, body, {"x": whole(1, 64, 48, 48)}, w=whole(64, 64, 1, 1), pads=pads)
+    assert sum(step["multiply_adds"] for step in steps_of(tmp_path)) == 64 * 64 * (48 * 48 + 50 * 50)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_fed_weights_that_are_read_in_place(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    heads, rows, depth = rng.randint(1, 4), rng.randint(2, 20), rng.randint(1, 70)
+    # Only a tensor in the workspace may be read past its last column.
+    columns, source = (16 * rng.randint(1, 7), "Identity") if seed < 4 else (rng.randint(2, 99), "Abs")
+    body = f"u = {source}(v) t = Transpose<perm = [1, 0, 2]>(u) y = MatMul(p, t)"
+    check(tmp_path, seed, body, {"p": whole(heads, rows, depth), "v": whole(depth, heads, columns, seed=1)})
+    assert steps_of(tmp_path)[-1]["knobs"]["pack"] == 0
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+@pytest.mark.parametrize("typical", [1, 4])
+def test_attention_over_a_free_past(rows: int, typical: int, tmp_path: Path) -> None:
+    text = """g (float[3,S,32] q, float[P,3,32] k) => (y) {
+        t = Transpose<perm = [1, 2, 0]>(k) s = MatMul(q, t) v = Transpose<perm = [1, 0, 2]>(k) y = MatMul(s, v) }"""
+    feed = {"q": whole(3, rows, 32), "k": whole(37, 3, 32, seed=1)}
+    path = models.from_text(tmp_path / "net.onnx", text)
+    check_model(path, typical, feed, {"S": rows, "P": 37}, f"--dim=S=1..64:{typical}")
