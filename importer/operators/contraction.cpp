@@ -24,27 +24,13 @@ Tensor matrix_weights(Graph &graph, Tensor b, Shape batch, const Dim &depth) {
     });
 }
 
-/// Whether packing the weights, or padding a single column to a vector, would cost more than the sums.
-bool is_too_thin(const Contraction &contraction) {
-    const Product &product = contraction.product;
-    if (!product.windows.empty() || contraction.depth()[0].typical() < 16) return false;
-    const Shape rows(contraction.shape.begin() + product.batch_axes, contraction.shape.end() - 1);
-    const bool shares_weights =
-        product.batch_axes > 0 && !std::equal(contraction.shape.begin(), contraction.shape.begin() + product.batch_axes,
-                                              product.weights.shape().begin());
-    // The rows of a lone matrix may be a batch, whose typical 1 says little.
-    const bool is_one_row = product.batch_axes > 0 ? element_count(rows).typical() == 1 : element_count(rows) == 1;
-    return (contraction.channels() == 1 && product.input.type() == Type::f32) ||
-           (!product.weights.is_constant() && !shares_weights && is_one_row);
-}
-
 /// One element of a matrix product, without the Product primitive.
 Formula plain_sum(const Contraction &contraction, const std::vector<Dim> &at) {
     const Product &product = contraction.product;
-    const Type type = product.input.type() == Type::u8 ? Type::s32 : product.input.type();
+    const Type type = product.input.type();
     if (!product.windows.empty()) refuse("the input is {}, expected float32 or float16", name_of(type));
     const Formula sum = reduce(Op::sum, contraction.depth(), [&](const std::vector<Dim> &k) {
-        return cast(type, product.input(with_axis(at, product.channel_axis, k[0]))) *
+        return product.input(with_axis(at, product.channel_axis, k[0])) *
                cast(type, product.weights(joined({contraction.weights_row(at), k})));
     });
     return product.bias ? sum + product.bias(std::vector{at[product.channel_axis]}) : sum;
@@ -148,9 +134,22 @@ Contraction gemm_product(OnnxNode &node, Tensor a, Tensor b) {
     return matrix_product(node.graph(), oriented(a, "transA"), oriented(b, "transB"));
 }
 
+bool is_too_thin(const Contraction &contraction) {
+    const Product &product = contraction.product;
+    if (!product.windows.empty() || contraction.depth()[0].typical() < 16) return false;
+    const Shape rows(contraction.shape.begin() + product.batch_axes, contraction.shape.end() - 1);
+    const bool shares_weights =
+        product.batch_axes > 0 && !std::equal(contraction.shape.begin(), contraction.shape.begin() + product.batch_axes,
+                                              product.weights.shape().begin());
+    // The rows of a lone matrix may be a batch, whose typical 1 says little.
+    const bool is_one_row = product.batch_axes > 0 ? element_count(rows).typical() == 1 : element_count(rows) == 1;
+    return (contraction.channels() == 1 && product.input.type() == Type::f32) ||
+           (!product.weights.is_constant() && !shares_weights && is_one_row);
+}
+
 Tensor contract(Graph &graph, const Contraction &contraction, const Finish &finish) {
     const Type type = contraction.product.input.type();
-    const bool is_primitive = (type == Type::u8 || type == Type::f32) && !is_too_thin(contraction);
+    const bool is_primitive = type == Type::u8 || (type == Type::f32 && !is_too_thin(contraction));
     const Tensor result =
         is_primitive
             ? graph.product(contraction.shape, contraction.product, finish)

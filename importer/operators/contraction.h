@@ -34,6 +34,9 @@ Contraction gemm_product(OnnxNode &node, Tensor a, Tensor b);
 
 using Finish = std::function<Formula(const Formula &sum, const std::vector<Dim> &at)>;
 
+/// Whether packing the weights, or padding a single column to a vector, would cost more than the sums.
+bool is_too_thin(const Contraction &contraction);
+
 /// The finished sums, in `result_shape`. The types are a Product's or, for a matrix product, any one type.
 Tensor contract(Graph &graph, const Contraction &contraction, const Finish &finish);
 /// As numpy.matmul, of operands of one type, plus an optional bias for each column.

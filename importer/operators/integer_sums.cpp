@@ -100,8 +100,24 @@ Tensor make_weights_signed(Graph &graph, Contraction &contraction, const Quantiz
                      [&](const auto &at) { return cast(Type::s32, signed_form(stored.zero(at))); });
 }
 
+/// The left side of the identity, which reads the weights only once.
+Tensor thin_sums(Graph &graph, const QuantizedProduct &quantized, const Finish &finish) {
+    const Contraction &contraction = quantized.contraction;
+    const Product &product = contraction.product;
+    const Tensor sums = graph.map(contraction.shape, [&](const std::vector<Dim> &at) {
+        const auto element = [&](Tensor x) { return broadcast_element(x, contraction.shape, at); };
+        const Formula sum = reduce(Op::sum, contraction.depth(), [&](const std::vector<Dim> &k) {
+            return centered(product.input(with_axis(at, product.channel_axis, k[0])), element(quantized.input.zero)) *
+                   centered(product.weights(joined({contraction.weights_row(at), k})), element(quantized.weights.zero));
+        });
+        return finish(quantized.bias ? sum + element(quantized.bias) : sum, at);
+    });
+    return reshape(graph, sums, contraction.result_shape);
+}
+
 /// Finishes the sums modulo 2^32. The bias must be int32.
 Tensor modular_sums(Graph &graph, const QuantizedProduct &quantized, const Finish &finish) {
+    if (is_too_thin(quantized.contraction)) return thin_sums(graph, quantized, finish);
     Contraction contraction = quantized.contraction;
     Product &product = contraction.product;
     const Tensor zx = unsigned_form(graph, quantized.input.zero), bias = quantized.bias;
