@@ -18,12 +18,11 @@ std::string text_of(const KernelSpec &spec) {
     for (const Axis &axis : spec.axes)
         fmt::format_to(out, "axis {}\n", text_of({axis.index, axis.extent, axis.stride}));
     if (const auto &product = spec.product) {
-        fmt::format_to(
-            out, "product {} {} {} padded with {}", int(product->algorithm), name_of(product->factor_type),
-            text_of({product->lanes, product->group, product->depth, product->first_channel, product->group_channels,
-                     product->row_pitch, product->rows, int(product->has_safe_pairs), product->unstored_channels}),
-            text_of(product->padding));
-        if (product->weights_pitch != 0) fmt::format_to(out, " pitch {}\n", product->weights_pitch.text());
+        fmt::format_to(out, "product {} {} {} padded with {}", int(product->algorithm), name_of(product->factor_type),
+                       text_of({product->lanes, product->group, product->depth, product->first_channel,
+                                product->group_channels, product->row_pitch, product->weights_pitch, product->rows,
+                                int(product->has_safe_pairs), product->unstored_channels}),
+                       text_of(product->padding));
         if (const auto &lists = product->lists)
             fmt::format_to(out, " lists {} {} {}\n", lists->vectors, lists->chains, lists->singles);
         for (const PixelAxis &axis : product->pixels) {

@@ -122,12 +122,13 @@ std::optional<Relayout> gathered_operand(const Map &map, const Shape &shape, con
                                          const StridesOf &strides_of) {
     const int inner = inner_axis(map, strides);
     if (inner < 0) return {};
+    const bool transposes_tiles = !has_stage(map.formula);
     for (const Formula &load : varying_loads(map)) {
         const std::vector<Dim> source = strides_of(Tensor(load->tensor));
-        if (!has_stage(map.formula)) {
+        if (transposes_tiles) {
             if (inner + 1 == std::ssize(shape) && needs_planes(load, map.indices[inner], shape, source))
-                return Relayout{load->tensor, -1};
-        } else if (shape[inner].typical() > 8) { // only a map without stages transposes its tiles by itself
+                return Relayout{load->tensor, inner};
+        } else if (shape[inner].typical() > 8) {
             if (const auto axis = transposed_axis(load, map.indices[inner], map, source))
                 return Relayout{load->tensor, *axis};
         }

@@ -24,18 +24,6 @@ Tensor matrix_weights(Graph &graph, Tensor b, Shape batch, const Dim &depth) {
     });
 }
 
-/// One element of a matrix product, without the Product primitive.
-Formula plain_sum(const Contraction &contraction, const std::vector<Dim> &at) {
-    const Product &product = contraction.product;
-    const Type type = product.input.type();
-    if (!product.windows.empty()) refuse("the input is {}, expected float32 or float16", name_of(type));
-    const Formula sum = reduce(Op::sum, contraction.depth(), [&](const std::vector<Dim> &k) {
-        return product.input(with_axis(at, product.channel_axis, k[0])) *
-               cast(type, product.weights(joined({contraction.weights_row(at), k})));
-    });
-    return product.bias ? sum + product.bias(std::vector{at[product.channel_axis]}) : sum;
-}
-
 } // namespace
 
 std::vector<Dim> Contraction::weights_row(const std::vector<Dim> &at) const {
@@ -147,14 +135,26 @@ bool is_too_thin(const Contraction &contraction) {
            (!product.weights.is_constant() && !shares_weights && is_one_row);
 }
 
+Tensor plain_sums(Graph &graph, const Contraction &contraction, const SumTerm &multiply, const Finish &finish) {
+    const Product &product = contraction.product;
+    const Tensor sums = graph.map(contraction.shape, [&](const std::vector<Dim> &at) {
+        const Formula sum = reduce(Op::sum, contraction.depth(), [&](const std::vector<Dim> &k) {
+            return multiply(product.input(with_axis(at, product.channel_axis, k[0])),
+                            product.weights(joined({contraction.weights_row(at), k})), at);
+        });
+        return finish(product.bias ? sum + product.bias(std::vector{at[product.channel_axis]}) : sum, at);
+    });
+    return reshape(graph, sums, contraction.result_shape);
+}
+
 Tensor contract(Graph &graph, const Contraction &contraction, const Finish &finish) {
-    const Type type = contraction.product.input.type();
-    const bool is_primitive = type == Type::u8 || (type == Type::f32 && !is_too_thin(contraction));
-    const Tensor result =
-        is_primitive
-            ? graph.product(contraction.shape, contraction.product, finish)
-            : graph.map(contraction.shape, [&](const auto &at) { return finish(plain_sum(contraction, at), at); });
-    return reshape(graph, result, contraction.result_shape);
+    const Product &product = contraction.product;
+    const Type type = product.input.type();
+    if (type == Type::u8 || (type == Type::f32 && !is_too_thin(contraction)))
+        return reshape(graph, graph.product(contraction.shape, product, finish), contraction.result_shape);
+    if (!product.windows.empty()) refuse("the input is {}, expected float32 or float16", name_of(type));
+    const auto multiply = [&](const Formula &x, const Formula &w, const auto &) { return x * cast(type, w); };
+    return plain_sums(graph, contraction, multiply, finish);
 }
 
 Tensor matmul(Graph &graph, Tensor a, Tensor b, Tensor bias) {

@@ -37,6 +37,11 @@ using Finish = std::function<Formula(const Formula &sum, const std::vector<Dim> 
 /// Whether packing the weights, or padding a single column to a vector, would cost more than the sums.
 bool is_too_thin(const Contraction &contraction);
 
+using SumTerm = std::function<Formula(const Formula &x, const Formula &w, const std::vector<Dim> &at)>;
+
+/// The finished sums of a matrix product, in `result_shape`, without the Product primitive.
+Tensor plain_sums(Graph &graph, const Contraction &contraction, const SumTerm &multiply, const Finish &finish);
+
 /// The finished sums, in `result_shape`. The types are a Product's or, for a matrix product, any one type.
 Tensor contract(Graph &graph, const Contraction &contraction, const Finish &finish);
 /// As numpy.matmul, of operands of one type, plus an optional bias for each column.

@@ -102,17 +102,15 @@ Tensor make_weights_signed(Graph &graph, Contraction &contraction, const Quantiz
 
 /// The left side of the identity, which reads the weights only once.
 Tensor thin_sums(Graph &graph, const QuantizedProduct &quantized, const Finish &finish) {
-    const Contraction &contraction = quantized.contraction;
-    const Product &product = contraction.product;
-    const Tensor sums = graph.map(contraction.shape, [&](const std::vector<Dim> &at) {
-        const auto element = [&](Tensor x) { return broadcast_element(x, contraction.shape, at); };
-        const Formula sum = reduce(Op::sum, contraction.depth(), [&](const std::vector<Dim> &k) {
-            return centered(product.input(with_axis(at, product.channel_axis, k[0])), element(quantized.input.zero)) *
-                   centered(product.weights(joined({contraction.weights_row(at), k})), element(quantized.weights.zero));
-        });
-        return finish(quantized.bias ? sum + element(quantized.bias) : sum, at);
+    const auto element = [&](Tensor x, const std::vector<Dim> &at) {
+        return broadcast_element(x, quantized.contraction.shape, at);
+    };
+    const auto multiply = [&](const Formula &x, const Formula &w, const std::vector<Dim> &at) {
+        return centered(x, element(quantized.input.zero, at)) * centered(w, element(quantized.weights.zero, at));
+    };
+    return plain_sums(graph, quantized.contraction, multiply, [&](const Formula &sum, const std::vector<Dim> &at) {
+        return finish(quantized.bias ? sum + element(quantized.bias, at) : sum, at);
     });
-    return reshape(graph, sums, contraction.result_shape);
 }
 
 /// Finishes the sums modulo 2^32. The bias must be int32.
