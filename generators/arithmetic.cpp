@@ -34,12 +34,29 @@ Expr convert_float(Halide::Type to, const Expr &value) {
                        select(size < bits_of(from, overflow), reinterpret(to_bits, Halide::cast(to, value)), special));
 }
 
+/// Below AVX-512, x86 converts vectors of floats only to int32. That holds all of a float's digits, so a large one is
+/// scaled down for it, and shifted back.
+Expr float_to_int64(const Expr &value) {
+    constexpr int last_exact_exponent = 127 + 23;
+    const auto widened = [](const Expr &x) { return Halide::cast<uint64_t>(Halide::cast<int64_t>(x)); };
+    const Expr limit = 0x1p63F, above_low = strict(Call::strict_lt, -limit, value),
+               below_high = strict(Call::strict_lt, value, limit);
+    const Expr clamped = select(above_low && below_high, value, above_low, limit, below_high, -limit, 0.0F);
+    const Expr bits = Halide::reinterpret<uint32_t>(clamped);
+    const Expr shift = Halide::max(bits << 1 >> 24, last_exact_exponent) - last_exact_exponent;
+    const Expr digits = Halide::cast<int32_t>(Halide::reinterpret<float>(bits - (shift << 23)));
+    // The upper limit wraps, to one more than the largest int64.
+    const Expr saturation = widened(select(above_low && !below_high, -1, 0));
+    return Halide::reinterpret<int64_t>((widened(digits) << Halide::cast<uint64_t>(shift)) + saturation);
+}
+
 Expr convert(Halide::Type to, const Expr &value) {
     const Halide::Type from = value.type();
     const Expr zero = make_zero(from);
     if (to.is_bool()) return from.is_float() ? !strict(Call::strict_eq, value, zero) : value != zero;
     if (to.is_float() && from.is_float()) return to == from ? value : convert_float(to, value);
     if (to.is_float()) return Halide::cast(to, to.bits() == 16 ? Halide::cast<float>(value) : value);
+    if (from == Halide::Float(32) && to == Halide::Int(64)) return float_to_int64(value);
     if (from.is_float()) {
         const double limit = std::ldexp(1.0, to.bits() - (to.is_int() ? 1 : 0));
         const Expr above_low = strict(Call::strict_lt, make_const(from, to.is_int() ? -limit : 0.0), value);

@@ -128,9 +128,10 @@ Expr vector_sine(Op sin_or_cos, const Expr &x) {
 }
 
 Expr vector_exp(const Expr &x) {
-    // e^x = 2^n * e^r. Results that would be nearly denormal, and so slow, are 0.
-    constexpr float least = -86.5F, ln2_high = 0x1.62e4p-1F, ln2_low = float(std::numbers::ln2 - ln2_high);
-    const Expr v = clamp_keeping_nan(x, least, 89.0F);
+    // e^x = 2^n * e^r. At the lower clamp the power has no bits set, so results that would be denormal, and slow, are
+    // 0.
+    constexpr float ln2_high = 0x1.62e4p-1F, ln2_low = float(std::numbers::ln2 - ln2_high);
+    const Expr v = clamp_keeping_nan(x, -87.3F, 89.0F);
     // Rounding leaves n + 126 in the low bits. That is half the power, so that n may reach 128.
     constexpr float shift = rounding_shift + 126;
     const Expr shifted = v * std::numbers::log2e_v<float> + shift, n = strict(Op::subtract, shifted, shift);
@@ -139,7 +140,7 @@ Expr vector_exp(const Expr &x) {
     // A minimax fit of 2 * e^r for |r| <= ln 2 / 2.
     const Expr twice = polynomial(r, {0.016580567F, 0.083796196F, 0.33335274F, 0.99998295F, 1.9999994F, 2.0F});
     const Expr half_power = Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(shifted) << 23);
-    return select(strict(Op::less, x, least), 0.0F, strict(Op::multiply, twice, half_power));
+    return strict(Op::multiply, twice, half_power);
 }
 
 Expr vector_log(const Expr &x) {
@@ -152,12 +153,11 @@ Expr vector_log(const Expr &x) {
 }
 
 Expr vector_tanh(const Expr &x) {
-    // tanh(x) = 2 * logistic(2 * x) - 1, by the rational function that QLinearSigmoid uses.
-    const Expr v = clamp_keeping_nan(strict(Op::add, x, x), -18.0F, 18.0F), u = v * v;
-    const Expr above = polynomial(u, {2 * 4.37031012579801e-11F, 2 * 1.15627324459942e-07F, 2 * 6.08574864600143e-05F,
-                                      2 * 8.51377133304701e-03F, 2 * 2.48287947061529e-01F});
-    const Expr below = polynomial(u, {6.10247389755681e-13F, 5.76102136993427e-09F, 6.29106785017040e-06F,
-                                      1.70198817374094e-03F, 1.16817656904453e-01F, 9.93151921023180e-01F});
+    // tanh(x) = 2 * logistic(2 * x) - 1, by the rational function that QLinearSigmoid uses, with the twos folded in.
+    const Expr v = clamp_keeping_nan(x, -9.0F, 9.0F), u = v * v;
+    const Expr above = polynomial(u, {4.4751975e-08F, 2.9600595e-05F, 0.0038948792F, 0.13622034F, 0.9931518F});
+    const Expr below =
+        polynomial(u, {6.248933e-10F, 1.4748215e-06F, 0.00040262836F, 0.02723181F, 0.4672706F, 0.9931519F});
     return clamp_keeping_nan(strict(Op::divide, above * v, below), -1.0F, 1.0F);
 }
 

@@ -89,6 +89,23 @@ TEST_CASE("every exact Op and every cast gives the evaluator's bits, on every ty
     }
 }
 
+TEST_CASE("floats of every size become int64 exactly") {
+    Random random(5);
+    std::vector<Formula> points;
+    while (points.size() < 4000) {
+        const double size = std::exp2(random.real(-2, 66));
+        for (const double x : {size, -size}) points.push_back(literal(Type::f32, x));
+    }
+    const auto build = [&](Operands &operand) {
+        const Tensor x = operand(array_of(points));
+        return operand.graph.map(x.shape(), [&](const std::vector<Dim> &at) { return cast(Type::s64, x(at)); });
+    };
+    compare_with_evaluator(build, [&](int64_t position, const Formula &actual, const Formula &expected) {
+        INFO(text_of(points[position]));
+        REQUIRE(same_value(actual, expected));
+    });
+}
+
 TEST_CASE("32-bit integers divide exactly, also just below a multiple of the divisor") {
     Random random(4);
     for (const Type type : {Type::s32, Type::u32}) {
