@@ -181,12 +181,18 @@ Positions positions_of(Graph &graph, Tensor indices, const Dim &extent) {
         if (Positions progression = known_positions(graph, indices.shape(), *known, extent)) return progression;
     } else {
         graph.require_at_most(min(count, 1), extent, "there are indices into an empty axis");
-        graph.check(all_true(graph, elementwise(graph, wide, [&](const Formula &index) {
-                                 return (index >= Formula(-extent)) & (index < Formula(extent));
-                             })));
+        // Signs are gathered faster than comparisons of 64 bits.
+        const Tensor margins = elementwise(graph, wide, [&](const Formula &index) {
+            const Formula both = cast(Type::u64, (index + extent) | (Formula(extent - 1) - index));
+            return cast(Type::s32, apply(Op::shift_right, {both, literal(Type::u64, 32)}));
+        });
+        const Tensor least = reduced(graph, Op::minimum, margins, axis_range(0, margins.rank()));
+        graph.check(filled(graph, {}, least.scalar() >= 0));
     }
     return elementwise(graph, wide, [&](const Formula &index) {
-        return cast(Type::s32, clamp(select(index < 0, index + extent, index), 0, Formula(extent - 1)));
+        // Without a sign, a negative index is larger than its sum with the extent.
+        const Formula low = cast(Type::u32, index), last = cast(Type::u32, max(extent - 1, 0));
+        return cast(Type::s32, min(min(low, low + cast(Type::u32, extent)), last));
     });
 }
 

@@ -200,15 +200,19 @@ void lower_softmax(OnnxNode &node) {
 void lower_log_softmax(OnnxNode &node) {
     Graph &graph = node.graph();
     const std::vector<int> axes = softmax_axes(node, node.input(0));
-    const Tensor shifted = less_maximum(graph, working_input(node, 0), axes);
+    const Tensor x = working_input(node, 0), maximum = reduced(graph, Op::maximum, x, axes);
     // The maxima each add 1 to the sum. They are counted apart, or they would round away the terms that are tiny.
-    const Tensor is_maximum = elementwise(graph, shifted, [](const Formula &v) { return cast(v.type(), equal(v, 0)); });
-    const Tensor others =
-        elementwise(graph, shifted, [](const Formula &v) { return select(equal(v, 0), v, exp_of(v)); });
+    const Tensor is_maximum =
+        elementwise(graph, {x, maximum}, [&](const Operands &v) { return cast(x.type(), equal(v[0], v[1])); });
+    const Tensor others = elementwise(graph, {x, maximum}, [](const Operands &v) {
+        const Formula shifted = v[0] - v[1];
+        return select(equal(shifted, 0), zero_like(shifted), exp_of(shifted));
+    });
     const Tensor log_sum =
         elementwise(graph, {reduced(graph, Op::sum, is_maximum, axes), reduced(graph, Op::sum, others, axes)},
                     [](const Operands &sums) { return log1p_of(sums[0] - 1 + sums[1]); });
-    set_output_like(node, 0, combine(graph, Op::subtract, shifted, log_sum));
+    set_output_like(node, 0,
+                    elementwise(graph, {x, maximum, log_sum}, [](const Operands &v) { return v[0] - v[1] - v[2]; }));
 }
 
 void lower_hardmax(OnnxNode &node) {

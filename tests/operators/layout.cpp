@@ -133,7 +133,7 @@ TEST_CASE("gathering and scattering take negative indices, and report those out 
         i = values_of(random.array(Type::s64, {random.integer(1, 20)}, double(-n), double(n - 1)));
         cases.check({x, i});
     }
-    for (const double bad : {11.0, -12.0, 0x1p32, -0x1p63}) {
+    for (const double bad : {11.0, -12.0, 0x1p32, -0x1p32, 0x1p62, -0x1p63}) {
         CHECK(cases.refusal({x, {Type::s64, {2}, {0, bad}}}) == doctest::Contains("out of range"));
     }
 }
