@@ -6,9 +6,12 @@
 
 #include <stddef.h>
 
-enum { RUN = 8 }; /* sums that are loaded before any is stored, so that the C compiler makes a vector of them */
+enum { RUN = 8 }; /* the C compiler makes vectors only of a fixed count of sums, which cannot overlap their terms */
 
 #define DEFINE_ACCUMULATE(name, T)                                                                                     \
+    static void name##_run(T sums[restrict], const T before[restrict], const T terms[restrict]) {                      \
+        _Pragma("GCC unroll 8") for (int i = 0; i < RUN; i++) sums[i] = before[i] + terms[i];                          \
+    }                                                                                                                  \
     static void name(const T input[], T output[], const int32_t *scalars) {                                            \
         const ptrdiff_t outer = scalars[0], length = scalars[1], inner = scalars[2];                                   \
         const int exclusive = scalars[3], reverse = scalars[4], multiply = scalars[5];                                 \
@@ -25,9 +28,7 @@ enum { RUN = 8 }; /* sums that are loaded before any is stored, so that the C co
                 row += step;                                                                                           \
                 ptrdiff_t i = row;                                                                                     \
                 for (; !multiply && i + RUN <= row + inner; i += RUN) {                                                \
-                    T sums[RUN];                                                                                       \
-                    for (int j = 0; j < RUN; j++) sums[j] = output[i + j - step] + input[i + j - lag];                 \
-                    for (int j = 0; j < RUN; j++) output[i + j] = sums[j];                                             \
+                    name##_run(output + i, output + i - step, input + i - lag);                                        \
                 }                                                                                                      \
                 for (; i < row + inner; i++) {                                                                         \
                     output[i] = multiply ? output[i - step] * input[i - lag] : output[i - step] + input[i - lag];      \

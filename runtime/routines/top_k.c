@@ -38,27 +38,32 @@ static void select_by_heap(row_of_values row, size_t k, ranked *heap, unaligned_
     for (size_t left = k; left > 0; left--) best[left - 1] = (int32_t)-heap_pop(heap, left).tie;
 }
 
-static inline uint8_t byte_of(int64_t key, int shift) { return (uint8_t)((uint64_t)(key ^ INT64_MIN) >> shift); }
+static inline uint8_t byte_of(int64_t key, int place) { return (uint8_t)((uint64_t)(key ^ INT64_MIN) >> 8 * place); }
 
 /* A radix sort of the whole row, which skips the bytes that all keys share. `entries` has room for two rows. */
 static void select_by_sorting(row_of_values row, size_t k, ranked *entries, unaligned_int32 *best) {
     ranked *spare = entries + row.length;
-    uint64_t varying = 0;
+    /* All bytes are counted in one pass, where their increments do not wait for each other. */
+    uint32_t counts[8][256] = {{0}};
+    const int first_place = row.type == 0 ? 4 : 0;
     for (size_t i = 0; i < row.length; i++) {
-        entries[i] = (ranked){~key_at(row, i), (int64_t)i};
-        varying |= (uint64_t)(entries[i].key ^ entries[0].key);
+        const int64_t key = ~key_at(row, i);
+        entries[i] = (ranked){key, (int64_t)i};
+#pragma GCC unroll 8
+        for (int place = 0; place < 8; place++) {
+            if (place >= first_place) counts[place][byte_of(key, place)]++;
+        }
     }
-    for (int shift = 0; shift < 64; shift += 8) {
-        if ((uint8_t)(varying >> shift) == 0) continue;
-        uint32_t next[256] = {0};
-        for (size_t i = 0; i < row.length; i++) next[byte_of(entries[i].key, shift)]++;
+    for (int place = first_place; place < 8; place++) {
+        uint32_t *const next = counts[place];
+        if (next[byte_of(entries[0].key, place)] == row.length) continue;
         for (uint32_t byte = 0, start = 0; byte < 256; byte++) {
             const uint32_t count = next[byte];
             next[byte] = start;
             start += count;
         }
         ranked *const sorted = spare;
-        for (size_t i = 0; i < row.length; i++) sorted[next[byte_of(entries[i].key, shift)]++] = entries[i];
+        for (size_t i = 0; i < row.length; i++) sorted[next[byte_of(entries[i].key, place)]++] = entries[i];
         spare = entries;
         entries = sorted;
     }
