@@ -123,7 +123,8 @@ void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, co
     const auto [vectors, width, height] = whole_layer(spec, product);
     const int64_t whole = vectors_to_divide(spec, product);
     const bool has_rows = spec.axes.size() > 2;
-    const ShortTiles short_tiles{whole == 0 && target.vector_bytes == 64, has_rows && spec.axes[1].extent.constant()};
+    const ShortTiles short_tiles{whole == 0 && knob.decided.at("store_vectors") == 1,
+                                 has_rows && spec.axes[1].extent.constant()};
     const Tile tile = best_tile(
         target, vectors, width, height, spare_registers(product, target),
         [&](const Tile &each) {
@@ -198,7 +199,9 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
         // A tile of bytes has too few lines to wait long for.
         knob("prefetch_epilogue", steps >= 64 && size_of(spec.formula.type()) > 1, 0, 1);
     }
-    knob("unroll", steps <= 4 ? steps : 1, 1, product.depth.constant() && !uses_matrix ? 8 : 1);
+    // A step of floats in 16 registers is so short that its loop costs 2% (Zen 3).
+    const bool pairs_steps = product.factor_type == Type::f32 && target.vector_registers == 16 && steps % 2 == 0;
+    knob("unroll", steps <= 4 ? steps : pairs_steps ? 2 : 1, 1, product.depth.constant() && !uses_matrix ? 8 : 1);
 }
 
 void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
@@ -252,12 +255,19 @@ void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const T
     knob("split_channels", bands < 6 && bands % 2 == 1 && vectors >= 2 * tile.vectors, 0, 1);
 }
 
+/// AVX-512 narrows a vector in one instruction, and the others pack several at once. That gains less than a last block
+/// of channels that holds only the one vector that is left.
+bool packs_vectors(const KernelSpec &spec, const ProductSpec &product, const Target &target) {
+    if (target.vector_bytes == 64) return false;
+    return product.algorithm != ProductSpec::Algorithm::direct ||
+           (size_of(spec.formula.type()) < 4 && extent_of(spec, 0) / product.lanes % 2 == 0);
+}
+
 } // namespace
 
 void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
     if (!spec.product) return decide_map(spec, target, knob);
-    // AVX-512 narrows a vector in one instruction; the others pack several at once.
-    knob("store_vectors", target.vector_bytes == 64 ? 1 : 4, 1, 4);
+    knob("store_vectors", packs_vectors(spec, *spec.product, target) ? 4 : 1, 1, 4);
     switch (spec.product->algorithm) {
     case ProductSpec::Algorithm::direct: return decide_direct(spec, *spec.product, target, knob);
     case ProductSpec::Algorithm::depthwise: return decide_depthwise(spec, *spec.product, target, knob);

@@ -88,6 +88,13 @@ bool has_rows_of_vectors(const Product &product, const ProductPlan &plan, const 
            (weights.is_roomy() || plan.channels == product.weights.shape()[product.batch_axes]);
 }
 
+/// Whether enough rows share such weights to repay a packed copy. Few do if the column of weights that a tile reads
+/// would not stay in the first cache, as it is long, or its lines all fall into one set.
+bool packing_pays(const ProductSpec &spec, const Storage &weights, int64_t rows) {
+    const bool overflows = spec.depth.typical() > 256 || weights.strides.back().typical() % kib == 0;
+    return rows > int64_t{overflows ? 2 : 8} * spec.lanes;
+}
+
 /// The same plan with bytes in place of words, if that can be made exact and is then faster. `may_list` is whether
 /// enough pixels share the weights to pay for longer ones.
 std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product, ProductPlan plan, bool may_list,
@@ -205,10 +212,9 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
         weight_type = Type::s8;
     }
     const int64_t rows = element_count({extents.begin(), extents.end() - product.batch_axes}).typical();
-    // Only packed weights can be prefetched.
-    const bool packing_pays = rows > 128 || knob.is_wanted("prefetch") || knob.is_wanted("prefetch_bytes");
-    const bool is_in_place =
-        weights && has_rows_of_vectors(product, plan, *weights) && knob("pack", packing_pays, 0, 1) == 0;
+    const bool prefetches = knob.is_wanted("prefetch") || knob.is_wanted("prefetch_bytes"); // only packed weights
+    const bool is_in_place = weights && has_rows_of_vectors(product, plan, *weights) &&
+                             knob("pack", prefetches || packing_pays(spec, *weights, rows), 0, 1) == 0;
     if (is_in_place) spec.weights_pitch = weights->strides.back();
     plan.weights = is_in_place ? product.weights : pack_weights(graph, product, plan, weight_type);
     plan.bias = pack_bias(graph, product, plan);
