@@ -63,6 +63,36 @@ std::optional<int> transposed_axis(const Formula &load, const Dim &along, const 
     return {};
 }
 
+int64_t reads_of(const Map &map, const Formula &load) {
+    return std::ranges::count(varying_loads(map), load->tensor, [](const Formula &each) { return each->tensor; });
+}
+
+/// Whether a map along the rows of planes would gather many samples for each result: GridSample looks them up, and a
+/// quantized pool takes them in order, with a long stride or from short rows.
+bool samples_planes(const Map &map, const Shape &shape, const Formula &load) {
+    if (shape.size() < 3 || load->operands.size() != shape.size() || !map.indices.back().atom()) return false;
+    const std::optional<Dim> column = load->operands.back().dim();
+    if (!column) return reads_of(map, load) >= 4 && elements_behind(load) <= 2 * element_count(shape).typical();
+    const int64_t stride = typical_stride(*column, map.indices.back());
+    const auto is_window = [&](const Formula &sum) { return column->depends_on(sum->dims.back()); };
+    return is_byte(load.type()) && std::ranges::any_of(parts_of(map.formula, Op::ordered_sum), is_window) &&
+           (stride > 2 || (stride > 0 && shape.back().typical() < 16));
+}
+
+/// The axis that counts such planes, if they are many. Along it the samples are vectors, which repays a transposition
+/// before and after.
+std::optional<int> sampled_axis(const Map &map, const Shape &shape, const Formula &load,
+                                const std::vector<Dim> &strides) {
+    if (!samples_planes(map, shape, load)) return {};
+    std::optional<int> best;
+    for (int axis = 0; axis + 1 < std::ssize(shape); axis++) {
+        if (shape[axis].typical() < 8 || load->operands[axis].dim() != map.indices[axis]) continue;
+        if (strides[axis] == 1) return axis;
+        if (!best || shape[axis].typical() > shape[*best].typical()) best = axis;
+    }
+    return best;
+}
+
 /// Whether a map that runs with `along` would gather its `largest` load, and a copy of that operand is no better
 /// remedy.
 bool is_better_transposed_after(const Map &map, const Shape &shape, const Formula &largest, const Dim &along,
@@ -79,10 +109,8 @@ bool is_better_transposed_after(const Map &map, const Shape &shape, const Formul
         return !index.dim() && free_indices(index).contains(along.text());
     };
     // Without stages a map transposes its tiles by itself, but once for each load.
-    const auto reads =
-        std::ranges::count(varying_loads(map), largest->tensor, [](const Formula &load) { return load->tensor; });
     return std::ranges::any_of(largest->operands, is_looked_up) ||
-           (reads > 2 && !needs_planes(largest, along, shape, strides));
+           (reads_of(map, largest) > 2 && !needs_planes(largest, along, shape, strides));
 }
 
 } // namespace
@@ -108,10 +136,12 @@ std::optional<int> axis_across(const Map &map, const Shape &shape, const std::ve
                                const StridesOf &strides_of) {
     const std::vector<Formula> loads = varying_loads(map);
     const int inner = inner_axis(map, strides);
-    if (loads.empty() || inner < 0 || shape[inner].typical() <= 4) return {};
+    if (loads.empty() || inner < 0) return {};
     const Formula largest = std::ranges::max(loads, {}, elements_behind);
     const std::vector<Dim> source = strides_of(Tensor(largest->tensor));
-    if (!is_better_transposed_after(map, shape, largest, map.indices[inner], source)) return {};
+    if (const std::optional<int> axis = sampled_axis(map, shape, largest, source); axis && axis != inner) return axis;
+    if (shape[inner].typical() <= 4 || !is_better_transposed_after(map, shape, largest, map.indices[inner], source))
+        return {};
     for (int axis = 0; axis < std::ssize(shape); axis++) {
         if (shape[axis].typical() >= 8 && step_of(largest, source, map.indices[axis]) == 1) return axis;
     }
@@ -125,6 +155,7 @@ std::optional<Relayout> gathered_operand(const Map &map, const Shape &shape, con
     const bool transposes_tiles = !has_stage(map.formula);
     for (const Formula &load : varying_loads(map)) {
         const std::vector<Dim> source = strides_of(Tensor(load->tensor));
+        if (sampled_axis(map, shape, load, source) == inner && source[inner] != 1) return Relayout{load->tensor, inner};
         if (transposes_tiles) {
             if (inner + 1 == std::ssize(shape) && needs_planes(load, map.indices[inner], shape, source))
                 return Relayout{load->tensor, inner};

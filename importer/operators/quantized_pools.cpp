@@ -27,6 +27,21 @@ void lower_global_average_pool(OnnxNode &node) {
     lower_pool(node, [&](const auto &x, const auto &y) { return quantized_global_average_pool(node.graph(), x, y); });
 }
 
+/// Of each plane of unsigned bytes. Vectors hold twice as many sums of 16 bits, so the plane, or else each of its
+/// columns, is summed in those if they cannot overflow.
+Tensor spatial_sums(Graph &graph, Tensor bytes, Type type) {
+    constexpr int64_t most_terms = std::numeric_limits<uint16_t>::max() / 255;
+    const std::vector<int> axes = spatial_axes(bytes);
+    const Shape extents = spatial_extents(bytes);
+    std::vector<int> first;
+    if (provably_at_most(element_count(extents), most_terms))
+        first = axes;
+    else if (provably_at_most(extents[0], most_terms) && extents[0].typical() >= 8)
+        first = {axes[0]};
+    const Tensor terms = first.empty() ? bytes : reduced(graph, Op::sum, converted(graph, bytes, Type::u16), first);
+    return reduced(graph, Op::sum, converted(graph, terms, type), first == axes ? std::vector<int>() : axes);
+}
+
 const OperatorFamily family("Quantized pools",
                             {{"QLinearAveragePool", lower_average_pool, "", microsoft},
                              {"QLinearGlobalAveragePool", lower_global_average_pool, "", microsoft}});
@@ -36,8 +51,7 @@ const OperatorFamily family("Quantized pools",
 Tensor quantized_global_average_pool(Graph &graph, const Quantized &x, const Quantization &y) {
     const Dim count = element_count(spatial_extents(x.values));
     const Type type = count.upper_bound() <= std::numeric_limits<int32_t>::max() / 255 ? Type::s32 : Type::s64;
-    const Tensor sums =
-        reduced(graph, Op::sum, converted(graph, unsigned_form(graph, x.values), type), spatial_axes(x.values));
+    const Tensor sums = spatial_sums(graph, unsigned_form(graph, x.values), type);
     const Formula offset = cast(type, count) * cast(type, unsigned_form(x.zero.scalar()));
     const Formula multiplier = x.scale.scalar() / (y.scale.scalar() * cast(Type::f32, count));
     const Tensor means = elementwise(graph, sums, [&](const Formula &sum) {

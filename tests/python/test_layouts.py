@@ -43,6 +43,39 @@ def test_maps_between_planes_and_channels_last(body: str, seed: int, tmp_path: P
     check_model(path, seed, {"x": whole(2, channels, height, width, seed=1)}, dims)
 
 
+# Each takes many samples from each plane of `x`.
+SAMPLERS = [
+    "y = GridSample<align_corners = 1>(x, grid)",
+    "q = QuantizeLinear(x, one, zero) "
+    "y = com.microsoft.QLinearAveragePool<kernel_shape = [4, 4], strides = [3, 3]>(q, one, zero, one, zero)",
+    "q = QuantizeLinear(x, one, zero) "
+    "y = com.microsoft.QLinearAveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(q, one, zero, one, zero)",
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("body", SAMPLERS)
+def test_planes_that_are_sampled_across_their_channels(body: str, seed: int, tmp_path: Path) -> None:
+    rng = np.random.default_rng(seed)
+    images, channels = (9, 8) if seed == 0 else (2, int(rng.integers(8, 40)))
+    # Samples fall on halves of a pixel, some outside, so that every product is exact.
+    grid = (rng.integers(-20, 21, (images, 13, 15, 2)) / 16).astype(np.float32)
+    shape = f"{images},{channels},17,9" if seed < 2 else f"{images},{channels},H,W"
+    text = f"g (float[{shape}] x) => (y) {{ {body} }}"
+    path = models.from_text(tmp_path / "net.onnx", text, grid=grid, one=np.float32(1), zero=np.uint8(128))
+    check_model(path, seed, {"x": whole(images, channels, 17, 9)}, {} if seed < 2 else {"H": 17, "W": 9})
+
+
+@pytest.mark.parametrize("channels_last", [0, 1])
+@pytest.mark.parametrize("sides", [(1, 257), (1, 258), (257, 3), (258, 3), (40, 37)])
+def test_global_pools_at_the_limits_of_16_bits(sides: tuple[int, int], channels_last: int, tmp_path: Path) -> None:
+    x = np.random.default_rng(0).integers(256, size=(1, 19, *sides), dtype=np.uint8)
+    x[:, ::2] = 255
+    body = f"y = com.microsoft.QLinearGlobalAveragePool<channels_last = {channels_last}>(x, one, zero, one, zero)"
+    feed = {"x": np.ascontiguousarray(np.moveaxis(x, 1, 3)) if channels_last else x}
+    check(tmp_path, sides[0], body, feed, one=np.array(1, np.float32), zero=np.array(0, np.uint8))
+
+
 def test_a_layer_is_computed_once_before_padding_that_wraps(tmp_path: Path) -> None:
     body = 'a = Conv(x, w) p = Pad<mode = "wrap">(a, pads) y = Conv(p, w)'
     pads = np.array([0, 0, 1, 1, 0, 0, 1, 1])
