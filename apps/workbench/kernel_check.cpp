@@ -92,6 +92,20 @@ Program part_of(const Program &program, const std::set<std::string> &signatures)
     return part;
 }
 
+/// Numbers that change with the layout of the tensors that a kernel shares with others.
+std::vector<int64_t> layouts_of(const Program &program, const std::string &signature) {
+    const Program part = part_of(program, {signature});
+    std::vector<int64_t> numbers;
+    for (const Call &call : part.calls) {
+        const KernelSpec &spec = *part.kernel_of(call)->spec;
+        numbers.push_back(call.elements.typical());
+        if (!spec.product || call.buffers[ProductSpec::weights].space == Location::Space::constant) continue;
+        numbers.push_back(size_of(spec.operands[ProductSpec::weights].type));
+        numbers.push_back(spec.product->weights_pitch.typical());
+    }
+    return numbers;
+}
+
 /// Only float sums may differ between schedules, by a little of the largest result, or by a step once it is rounded.
 std::string difference(const KernelSpec &spec, const std::string &actual, const std::string &expected) {
     if (actual == expected) return "";
@@ -142,6 +156,10 @@ KernelCheck::Outcomes KernelCheck::run(const Program &program, const std::set<st
     run_forked(jobs, {options_.jobs, options_.kernel_time_limit},
                [&](size_t job, const std::string &bytes) { places[job].first->outputs[places[job].second] = bytes; });
     return outcomes;
+}
+
+bool KernelCheck::keeps_layouts(const Program &program, const std::string &signature) const {
+    return layouts_of(program, signature) == layouts_of(plain_, signature);
 }
 
 std::map<std::string, std::string> KernelCheck::failures(const Program &program,

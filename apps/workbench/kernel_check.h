@@ -12,6 +12,9 @@ public:
     /// `plain` is the model's program under the plain schedule, for the one target of `options`.
     KernelCheck(CompileOptions options, Program plain) : options_(std::move(options)), plain_(std::move(plain)) {}
 
+    /// If not, the kernels beside it change too, and it can be neither checked nor timed by itself.
+    bool keeps_layouts(const Program &program, const std::string &signature) const;
+
     /// Returns those of `signatures` whose kernels in `program` do not compile, or give other results, with the reason.
     std::map<std::string, std::string> failures(const Program &program, const std::set<std::string> &signatures,
                                                 double time_limit);

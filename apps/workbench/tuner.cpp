@@ -136,6 +136,7 @@ private:
     KernelChoices screen(KernelChoices proposals, KernelCheck &check) {
         const Program program = select(merged(proposals, best_));
         for (const auto &[signature, reason] : misfits(program, {.by_kernel = proposals})) proposals.erase(signature);
+        std::erase_if(proposals, [&](const auto &entry) { return !check.keeps_layouts(program, entry.first); });
         std::set<std::string> unchecked;
         for (const auto &[signature, choice] : proposals) {
             if (!leaders_.contains(signature)) unchecked.insert(signature);

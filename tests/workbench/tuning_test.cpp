@@ -33,6 +33,28 @@ TEST_CASE("the check passes right kernels, and catches one whose constants are w
     CHECK(check.failures(program_for({"Li2018", {{"no_such", "1"}}}), {conv}, 60).contains(conv));
 }
 
+TEST_CASE("the check tells a change of layout from a change of schedule") {
+    const ModelFile file(R"(g (float[1,12,6,6] x, float[4,32] a, float[32,64] b) => (float[1,12,4,4] y, float[4,64] p) {
+        y = Conv <group = 2> (x, w)
+        p = MatMul(a, b) })",
+                         {{"w", Array::zeros(Type::f32, {12, 6, 3, 3})}});
+    const CompileOptions options{.model = file.path(), .targets = {parse_target("host")}};
+    const auto program_for = [&](const KernelChoice &choice) {
+        Graph graph = import_model(file.path(), {});
+        return select_kernels(graph, options.targets[0], {.all = choice});
+    };
+    const KernelCheck check(options, program_for({"plain"}));
+    const std::string conv = "float conv 3x3 in 2 groups 12->12 1x4x4 float32",
+                      matmul = "float matmul 32->64 4 float32";
+
+    const Program retiled = program_for({.knobs = {{"width", 1}}});
+    CHECK(check.keeps_layouts(retiled, conv));
+    CHECK(check.keeps_layouts(retiled, matmul));
+    const Program moved = program_for({.knobs = {{"pad_groups", 0}, {"pack", 1}}});
+    CHECK_FALSE(check.keeps_layouts(moved, conv));
+    CHECK_FALSE(check.keeps_layouts(moved, matmul));
+}
+
 TEST_CASE("candidates are distinct, stay in range, start with the algorithm and run out") {
     const Kernel plain{.choice = {.knobs = {{"method", 0}}}, .knob_ranges = {{"method", {0, 1}}}};
     const Kernel built{.choice = {.knobs = {{"method", 0}, {"size", 6}, {"fixed", 2}}},
