@@ -128,8 +128,7 @@ Expr vector_sine(Op sin_or_cos, const Expr &x) {
 }
 
 Expr vector_exp(const Expr &x) {
-    // e^x = 2^n * e^r. At the lower clamp the power has no bits set, so results that would be denormal, and slow, are
-    // 0.
+    // e^x = 2^n * e^r. The lower clamp makes the power 0, where the result would be denormal, and so slow.
     constexpr float ln2_high = 0x1.62e4p-1F, ln2_low = float(std::numbers::ln2 - ln2_high);
     const Expr v = clamp_keeping_nan(x, -87.3F, 89.0F);
     // Rounding leaves n + 126 in the low bits. That is half the power, so that n may reach 128.

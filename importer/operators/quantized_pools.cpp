@@ -33,13 +33,13 @@ Tensor spatial_sums(Graph &graph, Tensor bytes, Type type) {
     constexpr int64_t most_terms = std::numeric_limits<uint16_t>::max() / 255;
     const std::vector<int> axes = spatial_axes(bytes);
     const Shape extents = spatial_extents(bytes);
-    std::vector<int> first;
+    const auto sums = [&](Tensor x, Type in, const std::vector<int> &along) {
+        return reduced(graph, Op::sum, converted(graph, x, in), along);
+    };
     if (provably_at_most(element_count(extents), most_terms))
-        first = axes;
-    else if (provably_at_most(extents[0], most_terms) && extents[0].typical() >= 8)
-        first = {axes[0]};
-    const Tensor terms = first.empty() ? bytes : reduced(graph, Op::sum, converted(graph, bytes, Type::u16), first);
-    return reduced(graph, Op::sum, converted(graph, terms, type), first == axes ? std::vector<int>() : axes);
+        return converted(graph, sums(bytes, Type::u16, axes), type);
+    const bool sums_columns = provably_at_most(extents[0], most_terms) && extents[0].typical() >= 8;
+    return sums(sums_columns ? sums(bytes, Type::u16, {axes[0]}) : bytes, type, axes);
 }
 
 const OperatorFamily family("Quantized pools",

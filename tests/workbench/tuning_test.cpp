@@ -7,6 +7,14 @@
 #include <doctest/doctest.h>
 
 namespace quench::testing {
+namespace {
+
+Program program_for(const CompileOptions &options, const KernelChoice &choice) {
+    Graph graph = import_model(options.model, {});
+    return select_kernels(graph, options.targets[0], {.all = choice});
+}
+
+} // namespace
 
 TEST_CASE("the check passes right kernels, and catches one whose constants are wrong") {
     Random random(1);
@@ -15,14 +23,10 @@ TEST_CASE("the check passes right kernels, and catches one whose constants are w
         y = com.microsoft.QLinearConv <pads = [1,1,1,1], channels_last = 1> (x, s, z, w, ws, wz, s, z) })",
                          {{"w", random.array(Type::s8, {32, 16, 3, 3})}});
     const CompileOptions options{.model = file.path(), .targets = {parse_target("host")}};
-    const auto program_for = [&](const KernelChoice &choice) {
-        Graph graph = import_model(file.path(), {});
-        return select_kernels(graph, options.targets[0], {.all = choice});
-    };
-    KernelCheck check(options, program_for({"plain", {}, {{"winograd", 0}}}));
+    KernelCheck check(options, program_for(options, {"plain", {}, {{"winograd", 0}}}));
     const std::string conv = "conv 3x3 16->32 1x6x6 uint8";
 
-    Program winograd = program_for({.knobs = {{"winograd", 1}}});
+    Program winograd = program_for(options, {.knobs = {{"winograd", 1}}});
     CHECK(check.failures(winograd, {conv}, 60).empty());
     for (auto &constant : winograd.constants) {
         Array changed = *constant;
@@ -30,7 +34,7 @@ TEST_CASE("the check passes right kernels, and catches one whose constants are w
         constant = std::make_shared<Array>(changed);
     }
     CHECK(check.failures(winograd, {conv}, 60)[conv].starts_with("it differs from the plain schedule"));
-    CHECK(check.failures(program_for({"Li2018", {{"no_such", "1"}}}), {conv}, 60).contains(conv));
+    CHECK(check.failures(program_for(options, {"Li2018", {{"no_such", "1"}}}), {conv}, 60).contains(conv));
 }
 
 TEST_CASE("the check tells a change of layout from a change of schedule") {
@@ -39,18 +43,14 @@ TEST_CASE("the check tells a change of layout from a change of schedule") {
         p = MatMul(a, b) })",
                          {{"w", Array::zeros(Type::f32, {12, 6, 3, 3})}});
     const CompileOptions options{.model = file.path(), .targets = {parse_target("host")}};
-    const auto program_for = [&](const KernelChoice &choice) {
-        Graph graph = import_model(file.path(), {});
-        return select_kernels(graph, options.targets[0], {.all = choice});
-    };
-    const KernelCheck check(options, program_for({"plain"}));
+    const KernelCheck check(options, program_for(options, {"plain"}));
     const std::string conv = "float conv 3x3 in 2 groups 12->12 1x4x4 float32",
                       matmul = "float matmul 32->64 4 float32";
 
-    const Program retiled = program_for({.knobs = {{"width", 1}}});
+    const Program retiled = program_for(options, {.knobs = {{"width", 1}}});
     CHECK(check.keeps_layouts(retiled, conv));
     CHECK(check.keeps_layouts(retiled, matmul));
-    const Program moved = program_for({.knobs = {{"pad_groups", 0}, {"pack", 1}}});
+    const Program moved = program_for(options, {.knobs = {{"pad_groups", 0}, {"pack", 1}}});
     CHECK_FALSE(check.keeps_layouts(moved, conv));
     CHECK_FALSE(check.keeps_layouts(moved, matmul));
 }
