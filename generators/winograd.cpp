@@ -42,7 +42,7 @@ WinogradStages winograd_algorithm(const KernelSpec &spec, const ProductSpec &pro
     // These sums may wrap. Halide only promises that for unsigned types, but matches its dot products on signed ones;
     // the instructions themselves wrap, and the tests have weights that make them.
     s.sums(at({c, tx, ty, i, j})) += ProductTerms::multiply(
-        s.factors(at({r[1] * product.group + r[0], tx, ty, i, j})),
+        s.factors(at({terms.translate(product.first_channel) + r[1] * product.group + r[0], tx, ty, i, j})),
         terms.weight(c, r[0], r[1], steps, (j * 6 + i) * terms.translate(spec.axes[0].extent * product.depth)));
     s.products(at({c, i, j, tx, ty})) = Halide::reinterpret<uint32_t>(s.sums(at({c, tx, ty, i, j})));
     s.down(at({c, i, y, tx, ty})) =

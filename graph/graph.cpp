@@ -297,6 +297,16 @@ Tensor reshape(Graph &graph, Tensor x, const Shape &shape) {
     });
 }
 
+Formula element_or_padding(Tensor tensor, std::vector<Dim> at, const Formula &padding) {
+    Formula inside = literal(Type::boolean, true);
+    for (int axis = 0; axis < tensor.rank(); axis++) {
+        const Dim last = tensor.shape()[axis] - 1;
+        inside = inside & (Formula(at[axis]) >= 0) & (Formula(at[axis]) <= Formula(last));
+        at[axis] = min(max(at[axis], 0), last);
+    }
+    return select(inside, tensor(at), padding ? padding : literal(tensor.type(), 0));
+}
+
 Tensor transpose(Graph &graph, Tensor x, const std::vector<int> &permutation) {
     if (std::ranges::is_sorted(permutation)) return x;
     Shape shape;

@@ -213,6 +213,9 @@ private:
 /// The literal at a position in row-major order.
 Formula element_of(const Array &array, int64_t position);
 
+/// The element at `at`, or `padding` if that lies outside. Absent padding means 0.
+Formula element_or_padding(Tensor tensor, std::vector<Dim> at, const Formula &padding = {});
+
 /// The tensors that a node reads, each once.
 std::vector<Node *> operands_of(const Node &node);
 

@@ -89,6 +89,12 @@ int64_t vectors_to_divide(const KernelSpec &spec, const ProductSpec &product) {
                                             : 4;
 }
 
+/// A user's value stands only if it divides `whole`.
+int decide_vectors(int64_t rule, int64_t most, int64_t whole, KnobSetter &knob) {
+    const int vectors = knob("vectors", rule, 1, most);
+    return whole % vectors == 0 ? vectors : knob("vectors", 0, rule, rule);
+}
+
 void decide_matrix_tile(const KernelSpec &spec, const ProductSpec &product, KnobSetter &knob) {
     const Tile layer = whole_layer(spec, product);
     const int64_t whole = vectors_to_divide(spec, product);
@@ -110,8 +116,7 @@ void decide_matrix_tile(const KernelSpec &spec, const ProductSpec &product, Knob
                 best = cycles({v, w, h}) < cycles(best) ? Tile{v, w, h} : best;
         }
     }
-    if (whole % knob("vectors", best.vectors, 1, std::min<int64_t>(layer.vectors, 8)) != 0)
-        knob("vectors", 0, best.vectors, best.vectors);
+    decide_vectors(best.vectors, std::min<int64_t>(layer.vectors, 8), whole, knob);
     // A row that may be shorter is cut evenly at run time, and gets the most that the tiles hold.
     const int64_t room = ceil_of(best.width, matrix_rows) * matrix_rows;
     const int width = knob("width", provably_at_most(best.width, spec.axes[1].extent) ? best.width : room, 1,
@@ -136,8 +141,8 @@ void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, co
         short_tiles);
     // A short sum is unrolled, and gains 10% (Zen 5) if half the tile leaves registers for all its weights.
     const bool halves = product.depth.upper_bound() <= 4 * product.group && tile.vectors > 4 && tile.vectors % 2 == 0;
-    int tile_vectors = knob("vectors", tile.vectors / (halves ? 2 : 1), 1, std::min<int64_t>(vectors, 16));
-    if (whole % tile_vectors != 0) tile_vectors = knob("vectors", 0, tile.vectors, tile.vectors);
+    const int tile_vectors =
+        decide_vectors(tile.vectors / (halves ? 2 : 1), std::min<int64_t>(vectors, 16), whole, knob);
     if (whole == 0 && vectors % tile_vectors != 0 &&
         vectors % std::gcd(tile_vectors, knob.decided.at("store_vectors")) == 0)
         knob("short_block", 1, 0, 1);
@@ -236,23 +241,28 @@ void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const 
 }
 
 void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
-    const int64_t vectors = extent_of(spec, 0) / product.lanes;
+    const int64_t vectors = extent_of(spec, 0) / product.lanes, whole = vectors_to_divide(spec, product);
     const int64_t across = ceil_of(extent_of(spec, 1), 4), down = ceil_of(extent_of(spec, 2), 4);
     const Tile tile = best_tile(target, vectors, across, down, spare_registers(product, target), [&](const Tile &each) {
-        return std::has_single_bit(uint64_t(each.vectors)) && each.vectors <= 4;
+        return std::has_single_bit(uint64_t(each.vectors)) && each.vectors <= 4 && whole % each.vectors == 0;
     });
-    knob("vectors", tile.vectors, 1, std::min<int64_t>(vectors, 4));
+    decide_vectors(tile.vectors, std::min<int64_t>(vectors, 4), whole, knob);
+    // Narrow groups are taken several at a time, so that their inputs come in longer runs.
+    int64_t channels = extent_of(spec, 0);
+    if (const int64_t each = product.group_channels)
+        channels = each * knob("groups", ceil_of(32, each), 1, channels / each);
     const int width = knob("width", tile.width, 1, std::min<int64_t>(ceil_of(limit_of(spec, 1), 4), 16));
     const int height = knob("height", tile.height, 1, std::min<int64_t>(ceil_of(limit_of(spec, 2), 4), 8));
     // A patch is a strip of a band. The weights are read once for each, so the more of them the more tiles it takes.
-    const int64_t weight_bytes = 72 * typical(product.depth) * extent_of(spec, 0);
+    const int64_t weight_bytes = 72 * typical(product.depth) * channels;
     const int64_t patch = weight_bytes > 2048 * kib ? 56 : weight_bytes > 384 * kib ? 32 : 16;
     const int64_t columns = ceil_of(across, width), rows = ceil_of(down, height), tiles = int64_t(width) * height;
     const int strip = knob("strip", ceil_of(columns, ceil_of(columns * tiles, patch + patch / 4)), 1, 1 << 20);
     const int64_t bands = ceil_of(rows, std::max<int64_t>(1, (patch + patch / 4) / (strip * tiles)));
     knob("band", ceil_of(rows, bands), 1, 1 << 20);
     knob("prefetch", weight_bytes > 384 * kib, 0, 1);
-    knob("split_channels", bands < 6 && bands % 2 == 1 && vectors >= 2 * tile.vectors, 0, 1);
+    const int64_t shares = product.group_channels != 0 ? ceil_of(extent_of(spec, 0), channels) : vectors / tile.vectors;
+    knob("split_channels", bands < 6 && bands % 2 == 1 && shares >= 2, 0, 1);
 }
 
 /// AVX-512 narrows a vector in one instruction, and the others pack several at once. That gains less than a last block
@@ -299,20 +309,26 @@ bool allows_winograd(const Product &product) {
     const auto is_plain_3 = [](const Window &window) {
         return window.taps == 3 && window.stride == 1 && window.dilation == 1;
     };
-    return product.input.type() == Type::u8 && product.groups == 1 && product.batch_axes == 0 &&
-           product.windows.size() == 2 && std::ranges::all_of(product.windows, is_plain_3) &&
-           product.weights.is_constant();
+    return product.input.type() == Type::u8 && product.batch_axes == 0 && product.windows.size() == 2 &&
+           std::ranges::all_of(product.windows, is_plain_3) && product.weights.is_constant();
 }
 
-bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs) {
+bool winograd_pays(const Target &target, const Product &product, int64_t width, int64_t height,
+                   std::optional<double> share) {
     if (target.has_matrix_unit()) return false;
+    const int64_t tiles = ceil_of(width, 4) * ceil_of(height, 4), lanes = target.lanes();
+    const double fill = share.value_or(1) * double(width * height) / double(16 * tiles);
+    const int64_t inputs = product.weights.shape()[1].typical(), channels = product.weights.shape()[0].typical();
+    const int64_t outputs = channels / product.groups, narrower = std::min(inputs, ceil_of(outputs, lanes) * lanes);
     // With four times fewer multiplies, at half the rate of a byte multiply, the transforms and eight times the weights
-    // must be shared by many more channels and tiles than where the direct sum is in words too.
-    const int64_t tiles = ceil_of(width, 4) * ceil_of(height, 4);
-    const bool has_bytes = target.multiply != Multiply::words;
-    const bool fills_tiles = 4 * width * height >= (has_bytes ? 3 : 2) * 16 * tiles;
-    return fills_tiles && tiles >= (has_bytes ? 28 : 9) &&
-           std::min(inputs, ceil_of(outputs, target.lanes()) * target.lanes()) >= (has_bytes ? 32 : 16);
+    // must be shared by many more channels and tiles than where the direct sum is in words too. So must a copy.
+    if (target.multiply != Multiply::words) return fill >= 0.75 && tiles >= 28 && narrower >= (share ? 64 : 32);
+    // A fit to Zen 3: the products take 0.3 of the direct sum's time, and transforms and copies go by the channels.
+    if (share) return tiles >= 9 && fill >= 0.4 + 2.5 / double(inputs) + 2.5 / double(outputs);
+    // Narrow groups are transformed side by side, in full vectors.
+    const bool has_depth =
+        product.groups > 1 ? inputs * ceil_of(lanes, outputs) >= 8 && channels >= 16 : narrower >= 16;
+    return fill >= 0.5 && tiles >= 9 && has_depth;
 }
 
 } // namespace quench

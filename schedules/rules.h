@@ -15,13 +15,12 @@ public:
 
     /// The user's value if there is one, else `rule`; either way within [low, high].
     int operator()(const std::string &name, int64_t rule, int64_t low, int64_t high) {
-        const auto wanted = wanted_.find(name);
-        const int64_t value = wanted == wanted_.end() ? rule : wanted->second;
         ranges[name] = {int(low), int(std::max(low, high))};
-        return decided[name] = int(std::clamp(value, low, std::max(low, high)));
+        return decided[name] = int(std::clamp(wanted_or(name, rule), low, std::max(low, high)));
     }
 
     bool is_wanted(const std::string &name) const { return wanted_.contains(name); }
+    int64_t wanted_or(const std::string &name, int64_t rule) const { return is_wanted(name) ? wanted_.at(name) : rule; }
 
     Knobs decided;
     std::map<std::string, KnobRange> ranges;
@@ -40,8 +39,10 @@ std::set<int> large_operands(const KernelSpec &spec);
 
 /// By its windows and types; the weights must suit it too.
 bool allows_winograd(const Product &product);
-/// Whether Winograd is expected to beat the direct sum, for a 3x3 layer that could take either.
-bool winograd_pays(const Target &target, int64_t width, int64_t height, int64_t inputs, int64_t outputs);
+/// Whether Winograd is expected to beat the direct sum, for a 3x3 layer that could take either. If the layer
+/// stands for one with another window, `share` is the other's multiplies over its own.
+bool winograd_pays(const Target &target, const Product &product, int64_t width, int64_t height,
+                   std::optional<double> share = {});
 
 /// Whether a matrix unit is expected to beat vectors, for a layer that sums `taps` runs of `depth` bytes.
 bool matrix_pays(int64_t pixels, int64_t depth, int64_t taps);

@@ -11,7 +11,7 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
     const ProductSpec &product = context.spec.product.value();
     const std::vector<Var> axes = stages.output.args(), tiled = stages.factors.args();
     const Var &c = axes[0], &x = axes[1], &y = axes[2], &tx = tiled[1], &ty = tiled[2], &i = tiled[3], &j = tiled[4];
-    const Var in_block("in_block"), lane("lane"), xi("xi"), yi("yi"), strip("strip"), band("band");
+    const Var in_block("in_block"), lane("lane"), xi("xi"), yi("yi"), strip("strip"), band("band"), run("run");
     const int lanes = product.lanes, width = context.knob("width"), height = context.knob("height");
     const bool splits_channels = context.knob("split_channels") != 0;
 
@@ -22,9 +22,14 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
         .reorder(lane, in_block, xi, yi, x, y, c, strip, band)
         .vectorize(lane)
         .unroll(in_block)
-        .unroll(xi)
-        .parallel(splits_channels ? c : band)
-        .never_partition_all();
+        .unroll(xi);
+    // Groups share no inputs, so each run of them goes through the whole image, while its weights are in cache.
+    const bool has_groups = product.group_channels != 0;
+    if (has_groups) {
+        const int blocks = context.knob("groups") * int(product.group_channels) / (context.knob("vectors") * lanes);
+        stages.output.split(c, run, c, blocks, TailStrategy::GuardWithIf).reorder(strip, band, run);
+    }
+    stages.output.parallel(!splits_channels ? band : has_groups ? run : c).never_partition_all();
     stages.down.compute_at(stages.output, x)
         .bound(y, 0, 4)
         .bound(i, 0, 6)
@@ -53,7 +58,8 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
     schedule_register_tile(stages.sums, {tx, ty}, product);
 
     const int words =
-        int(std::min<uint64_t>(uint64_t(2) * lanes, std::bit_ceil(uint64_t(product.depth.upper_bound()))));
+        has_groups ? 2 * lanes
+                   : int(std::min<uint64_t>(uint64_t(2) * lanes, std::bit_ceil(uint64_t(product.depth.upper_bound()))));
     stages.factors.compute_at(stages.output, strip)
         .bound(i, 0, 6)
         .bound(j, 0, 6)
@@ -64,7 +70,7 @@ void hand_schedule(WinogradStages &stages, const ScheduleContext &context) {
         .unroll(j)
         .unroll(i)
         .never_partition_all();
-    if (splits_channels) stages.factors.parallel(ty);
+    if (splits_channels && !has_groups) stages.factors.parallel(ty);
     stages.across.compute_at(stages.factors, c).store_in(Halide::MemoryType::Stack).vectorize(c).unroll(i).unroll(y);
 }
 

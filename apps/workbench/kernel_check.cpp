@@ -99,7 +99,9 @@ std::vector<int64_t> layouts_of(const Program &program, const std::string &signa
     for (const Call &call : part.calls) {
         const KernelSpec &spec = *part.kernel_of(call)->spec;
         numbers.push_back(call.elements.typical());
-        if (!spec.product || call.buffers[ProductSpec::weights].space == Location::Space::constant) continue;
+        if (!spec.product) continue;
+        numbers.push_back(spec.operands[ProductSpec::input].size.typical());
+        if (call.buffers[ProductSpec::weights].space == Location::Space::constant) continue;
         numbers.push_back(size_of(spec.operands[ProductSpec::weights].type));
         numbers.push_back(spec.product->weights_pitch.typical());
     }

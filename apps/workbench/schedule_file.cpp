@@ -6,13 +6,15 @@
 
 #include <nlohmann/json.hpp>
 
+#include <regex>
+
 namespace quench {
 namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-constexpr int version = 1;
+constexpr int version = 2;
 
 const Json::object_t &members_of(const Json &json, std::string_view what) {
     if (!json.is_object()) refuse("{} is of type {}, expected an object", what, json.type_name());
@@ -43,6 +45,13 @@ KernelChoice choice_from(const Json &entry, const fs::path &folder) {
     return choice;
 }
 
+/// In version 1, an entry for a grouped, dilated or large window is one for the direct sum.
+void migrate_from_version_1(const std::string &signature, KernelChoice &choice) {
+    static const std::regex other_window(R"(conv (?!3x3 \d)(\d{1,9}x)?([3-9]|\d{2,9})x([3-9]|\d{2,9})[ /])");
+    if (std::regex_search(signature, other_window, std::regex_constants::match_continuous))
+        choice.knobs.try_emplace("winograd", 0);
+}
+
 std::string quoted(const std::string &text) { return Json(text).dump(); }
 
 std::string line_of(const KernelChoice &choice, const fs::path &folder) {
@@ -64,14 +73,16 @@ std::string line_of(const KernelChoice &choice, const fs::path &folder) {
 ScheduleFile schedules_from(const Json &json, const fs::path &folder) {
     if (!json.is_object() || !json.contains("quench_schedule") || !json.contains("targets") || json.size() != 2)
         refuse("expected an object with the keys quench_schedule and targets");
-    if (json["quench_schedule"] != version)
-        refuse("it is not of version {}, the only one that this Quench reads", version);
+    const bool is_version_1 = json["quench_schedule"] == 1;
+    if (!is_version_1 && json["quench_schedule"] != version)
+        refuse("it is not of version 1 or {}, which this Quench reads", version);
     ScheduleFile schedules;
     for (const auto &[target, entries] : members_of(json["targets"], "'targets'")) {
         KernelChoices &choices = schedules[target];
         for (const auto &[signature, entry] : members_of(entries, target)) {
             try {
                 choices[signature] = choice_from(entry, folder);
+                if (is_version_1) migrate_from_version_1(signature, choices[signature]);
             } catch (const Refusal &refusal) {
                 refuse("the entry '{}' for {}: {}", signature, target, refusal.what());
             }

@@ -66,7 +66,11 @@ public:
     }
 
     TuneResult run() {
-        const Program plain = select({}, "plain");
+        // The stored knobs may change a layout, which candidates must then keep.
+        KernelChoices reference;
+        for (const auto &[signature, choice] : best_)
+            reference[signature] = {.scheduler = "plain", .knobs = choice.knobs};
+        const Program plain = select(reference, "plain");
         std::random_device seed;
         for (const Kernel &kernel : plain.kernels) {
             if (compile_.schedule.is_chosen(kernel.signature))

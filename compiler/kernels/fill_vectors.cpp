@@ -65,7 +65,7 @@ int64_t spanned_groups(int64_t groups, int64_t outputs, int64_t block) {
     return spanned;
 }
 
-std::optional<Tensor> with_padded_groups(Graph &graph, const Node &layer, const Target &target, KnobSetter &knob) {
+std::optional<OtherForm> with_padded_groups(Graph &graph, const Node &layer, const Target &target, KnobSetter &knob) {
     const Map &map = std::get<Map>(layer.definition);
     Product product = product_of(layer);
     const int axis = product.channel_axis;
@@ -85,17 +85,12 @@ std::optional<Tensor> with_padded_groups(Graph &graph, const Node &layer, const 
         at[0] = source_of(at[0]);
         return weights(at);
     });
-    return rearranged(graph, map, shape, product, source_of);
-}
-
-Tensor without_group_padding(Graph &graph, const Node &layer, Tensor padded) {
-    const Product &product = product_of(layer);
-    const int axis = product.channel_axis;
-    return graph.map(layer.shape, [&](std::vector<Dim> at) {
-        at[axis] = regrouped(at[axis], floor_div(layer.shape[axis], product.groups),
-                             floor_div(padded.shape()[axis], product.groups));
-        return padded(at);
+    const Tensor wide = rearranged(graph, map, shape, product, source_of);
+    const Tensor result = graph.map(layer.shape, [&](std::vector<Dim> at) {
+        at[axis] = regrouped(at[axis], outputs, padded);
+        return wide(at);
     });
+    return OtherForm{wide, result};
 }
 
 std::optional<FoldedPixels> with_folded_pixels(Graph &graph, const Node &layer, const Target &target) {
@@ -120,10 +115,9 @@ std::optional<FoldedPixels> with_folded_pixels(Graph &graph, const Node &layer, 
     wider.back() = product.windows.back().taps;
     const auto source_of = [&](const Dim &channel) { return mod(channel, channels); };
     product.weights = graph.map(wider, [&](std::vector<Dim> at) {
-        const Dim tap = at.back() - floor_div(at[0], channels) * across.stride;
+        at.back() = at.back() - floor_div(at[0], channels) * across.stride;
         at[0] = source_of(at[0]);
-        at.back() = min(max(tap, 0), across.taps - 1);
-        return select(equal(Formula(tap), Formula(at.back())), original.weights(at), literal(Type::s8, 0));
+        return element_or_padding(original.weights, at);
     });
     return FoldedPixels{rearranged(graph, map, shape, product, source_of), pixels};
 }

@@ -1,5 +1,6 @@
 // Other forms of convolutions whose channels, or groups of them, do not fill whole vectors.
 #pragma once
+#include "compiler/kernels/other_form.h"
 #include "schedules/rules.h"
 
 #include <optional>
@@ -10,10 +11,7 @@ namespace quench {
 int64_t spanned_groups(int64_t groups, int64_t outputs, int64_t block);
 
 /// The same layer with each group's output channels padded to whole vectors, if that is faster in spite of the copy.
-std::optional<Tensor> with_padded_groups(Graph &graph, const Node &layer, const Target &target, KnobSetter &knob);
-
-/// The channels of `layer`, from its padded form.
-Tensor without_group_padding(Graph &graph, const Node &layer, Tensor padded);
+std::optional<OtherForm> with_padded_groups(Graph &graph, const Node &layer, const Target &target, KnobSetter &knob);
 
 /// A layer that takes each run of `pixels` in a row as one pixel with as many times the channels.
 struct FoldedPixels {

@@ -107,7 +107,7 @@ void KernelList::add_map(const Node &node, const Storage &output) {
 }
 
 void KernelList::add_product(const Node &node, const ProductPlan &plan, const Storage &input, const Storage &output,
-                             const std::string &signature, KnobSetter &knob) {
+                             const Node &layer, KnobSetter &knob) {
     const Map &map = std::get<Map>(node.definition);
     const Product &product = map.product.value();
     Draft draft;
@@ -132,10 +132,10 @@ void KernelList::add_product(const Node &node, const ProductPlan &plan, const St
     if (spec.pixels.size() == draft.spec.axes.size())
         draft.spec.axes.insert(draft.spec.axes.begin() + 1, {0, 1, plan.channels});
     simplify_pixels(draft.spec, spec);
-    const Shape &weights = product.weights.shape();
+    const Shape &weights = std::get<Map>(layer.definition).product.value().weights.shape();
     draft.call.multiply_adds =
-        element_count(node.shape) * element_count({weights.begin() + product.batch_axes + 1, weights.end()});
-    finish(std::move(draft), node, output, signature, knob);
+        element_count(layer.shape) * element_count({weights.begin() + product.batch_axes + 1, weights.end()});
+    finish(std::move(draft), node, output, product_signature(layer), knob);
 }
 
 void KernelList::finish(Draft draft, const Node &node, const Storage &output, const std::string &signature,

@@ -13,9 +13,9 @@ public:
 
     void add_map(const Node &node, const Storage &output);
 
-    /// `knob` holds what planning has decided.
+    /// `node` is `layer` or another form of it. `knob` holds what planning has decided.
     void add_product(const Node &node, const ProductPlan &plan, const Storage &input, const Storage &output,
-                     const std::string &signature, KnobSetter &knob);
+                     const Node &layer, KnobSetter &knob);
 
 private:
     /// A kernel under construction.

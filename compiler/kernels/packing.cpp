@@ -5,17 +5,6 @@
 namespace quench {
 namespace {
 
-/// The element, or 0 outside the tensor.
-Formula element_or_zero(Tensor tensor, std::vector<Dim> at) {
-    Formula inside = literal(Type::boolean, true);
-    for (int axis = 0; axis < tensor.rank(); axis++) {
-        const Dim last = tensor.shape()[axis] - 1;
-        inside = inside & (Formula(at[axis]) >= 0) & (Formula(at[axis]) <= Formula(last));
-        at[axis] = min(max(at[axis], 0), last);
-    }
-    return select(inside, tensor(at), literal(tensor.type(), 0));
-}
-
 /// A tensor of shape [batch..., channels / lanes, middle..., lanes, group].
 Tensor pack(Graph &graph, const ProductPlan &plan, Type type, const Shape &batch, const Shape &middle,
             const std::function<Formula(std::vector<Dim> batch, const Dim &channel, std::vector<Dim> middle,
@@ -31,6 +20,14 @@ Tensor pack(Graph &graph, const ProductPlan &plan, Type type, const Shape &batch
     });
 }
 
+/// Which of a channel's weights meets the `input`th that its vector reads. It is out of range for another group's.
+Dim within_group(const Product &product, const ProductPlan &plan, const Dim &channel, const Dim &input) {
+    if (product.groups == 1) return input;
+    const Shape &shape = product.weights.shape();
+    const Dim group = floor_div(channel, floor_div(shape[0], product.groups));
+    return input + plan.spec.first_channel.substitute({{plan.channel.text(), channel}}) - group * shape[1];
+}
+
 Tensor pack_direct(Graph &graph, const Product &product, const ProductPlan &plan, Type type) {
     const ProductSpec &spec = plan.spec;
     const Shape &shape = product.weights.shape();
@@ -38,19 +35,16 @@ Tensor pack_direct(Graph &graph, const Product &product, const ProductPlan &plan
     Shape middle(outputs + 2, shape.end() - (spec.row_pitch != 0 ? 1 : 0));
     middle.push_back(floor_div(spec.depth, spec.group));
     const auto weight = [&](std::vector<Dim> at, const Dim &channel, std::vector<Dim> taps, const Dim &place) {
-        Dim input = taps.back() * spec.group + place;
+        Dim input = within_group(product, plan, channel, taps.back() * spec.group + place);
         taps.pop_back();
         if (spec.row_pitch != 0) {
             taps.push_back(floor_div(input, spec.row_pitch));
             input = mod(input, spec.row_pitch);
-        } else if (product.groups > 1) {
-            const Dim group = floor_div(channel, floor_div(outputs[0], product.groups));
-            input = input + spec.first_channel.substitute({{plan.channel.text(), channel}}) - group * outputs[1];
         }
         // Any weights do for channels that only fill a vector. Zeros suit proofs, but would slow a transposition.
         at.insert(at.end(), {product.weights.is_constant() ? channel : min(channel, outputs[0] - 1), input});
         at.insert(at.end(), taps.begin(), taps.end());
-        return element_or_zero(product.weights, at);
+        return element_or_padding(product.weights, at);
     };
     return pack(graph, plan, type, {shape.begin(), outputs}, middle, weight);
 }
@@ -62,7 +56,7 @@ Tensor pack_depthwise(Graph &graph, const Product &product, const ProductPlan &p
                     const Dim row = at[1] * spec.group + place - at[0] * spec.pixels[1].window.stride;
                     std::vector<Dim> tap = {channel, 0, row, at[2]};
                     tap.resize(product.weights.rank());
-                    return element_or_zero(product.weights, tap);
+                    return element_or_padding(product.weights, tap);
                 });
 }
 
@@ -77,7 +71,8 @@ Tensor pack_winograd(Graph &graph, const Product &product, const ProductPlan &pl
     };
     const Tensor across = graph.map({plan.channels, 3, 6, plan.spec.depth}, [&](const std::vector<Dim> &at) {
         return transform(at[2], [&](const Dim &x) {
-            return cast(Type::s16, element_or_zero(product.weights, {at[0], at[3], at[1], x}));
+            const Dim input = within_group(product, plan, at[0], at[3]);
+            return cast(Type::s16, element_or_padding(product.weights, {at[0], input, at[1], x}));
         });
     });
     across.value(); // once, rather than for each of its six uses

@@ -3,7 +3,7 @@
 #include "compiler/kernels/fill_vectors.h"
 #include "compiler/kernels/packing.h"
 #include "compiler/kernels/safe_pairs.h"
-#include "generators/winograd.h"
+#include "compiler/kernels/winograd_forms.h"
 #include "schedules/rule_terms.h"
 
 namespace quench {
@@ -39,17 +39,6 @@ std::pair<std::vector<PixelAxis>, Shape> pixel_axes(const Product &product, cons
         extents.push_back(output[axis]);
     }
     return {axes, extents};
-}
-
-bool sums_suit_winograd(const Array &weights) {
-    const std::span<const int8_t> all = weights.as<int8_t>();
-    const size_t length = all.size() / weights.shape[0];
-    for (size_t first = 0; first < all.size(); first += length) {
-        int64_t positive = 0, negative = 0;
-        for (const int8_t weight : all.subspan(first, length)) (weight > 0 ? positive : negative) += std::abs(weight);
-        if (255 * std::max(positive, negative) >= winograd_sum_limit) return false;
-    }
-    return true;
 }
 
 /// Whether the taps along a row are better summed as one run of inputs: fewer instructions are then part empty.
@@ -158,14 +147,10 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
     if (product.groups > 1 && outputs == product.groups && inputs == product.groups &&
         (product.windows.size() == 2 || (product.windows.size() == 1 && spec.factor_type != Type::f32))) {
         spec.algorithm = Algorithm::depthwise;
-    } else if (allows_winograd(product) && !optimize_size) {
-        const bool pays =
-            winograd_pays(target, extents[0].typical(), extents[1].typical(), inputs.typical(), outputs.typical());
-        if (knob("winograd", pays, 0, 1) != 0 &&
-            knob("winograd", pays, 0, sums_suit_winograd(product.weights.value())) != 0) {
-            spec.algorithm = Algorithm::winograd;
-            spec.factor_type = Type::s16;
-        }
+    } else if (takes_winograd(product, output, target, optimize_size, knob)) {
+        spec.algorithm = Algorithm::winograd;
+        spec.factor_type = Type::s16;
+        spec.pixels[0].is_padded = spec.pixels[1].is_padded = true;
     }
     spec.group = 4 / size_of(spec.factor_type);
 
@@ -179,11 +164,9 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
         spec.rows = taps + down.window.stride <= slots && down.window.dilation == 1 && extents[1] != 1 ? 2 : 1;
         down.is_padded = reaches_outside(down, round_up(extents[1], spec.rows), slots);
         spec.depth = 1;
-    } else if (spec.algorithm == Algorithm::winograd) {
-        spec.pixels[0].is_padded = spec.pixels[1].is_padded = true;
     } else if (product.groups > 1) {
         plan_groups(plan, product.groups, inputs.typical() / product.groups, outputs.typical() / product.groups);
-    } else if (!product.windows.empty() && inputs.constant()) {
+    } else if (spec.algorithm == Algorithm::direct && !product.windows.empty() && inputs.constant()) {
         const PixelAxis &across = spec.pixels[0];
         if (is_worth_joining(inputs.typical(), across.window.taps, target.has_matrix_unit() && spec.group == 4) &&
             across.window.dilation == 1 && across.input_stride == inputs && provably_at_most(0, across.window.pad)) {

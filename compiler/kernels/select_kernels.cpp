@@ -4,6 +4,7 @@
 #include "compiler/kernels/layout.h"
 #include "compiler/kernels/placement.h"
 #include "compiler/kernels/signature.h"
+#include "compiler/kernels/winograd_forms.h"
 #include "compiler/passes/passes.h"
 #include "graph/error.h"
 #include "graph/rewrite.h"
@@ -73,9 +74,21 @@ private:
         return twin;
     }
 
+    /// Gives a map a kernel of its own, and a place in the workspace with that axis contiguous.
+    void compute(Tensor map, int innermost = -1) {
+        kernels_.add_map(*map.node(), placed_[map.node()] = places_.allocate(map.type(), map.shape(), innermost));
+    }
+
+    /// The input as a product's kernel can read it.
+    Tensor channels_last(const Product &product) {
+        return reads_input_in_place(product, storage_of(product.input), target_)
+                   ? product.input
+                   : laid_out(product.input, product.channel_axis);
+    }
+
     Storage lower(Tensor tensor, const Map &map) {
         if (element_count(tensor.shape()) == 0) return places_.place(tensor.node(), -1);
-        if (map.product) return lower_layer(tensor, map.product->channel_axis);
+        if (map.product) return lower_layer(tensor, *map.product);
         if (Node *source = moved_by(*tensor.node())) {
             if (const std::optional<Storage> view = view_of(map, storage_of(Tensor(source)))) return *view;
         }
@@ -96,42 +109,55 @@ private:
         return storage;
     }
 
-    Storage lower_layer(Tensor layer, int channel_axis) {
-        const std::string signature = product_signature(*layer.node());
-        KnobSetter knob(options_.choice_for(signature).knobs);
+    Storage lower_layer(Tensor layer, const Product &product) {
+        const int channel_axis = product.channel_axis;
+        KnobSetter knob(options_.choice_for(product_signature(*layer.node())).knobs);
         // Folding widens the weights, and leaves no window that Winograd takes.
-        const bool may_fold = !options_.optimize_size && !knob.is_wanted("winograd");
+        const bool may_fold = !options_.optimize_size && !(knob.is_wanted("winograd") && allows_winograd(product));
         if (const auto folded = may_fold ? with_folded_pixels(graph_, *layer.node(), target_) : std::nullopt) {
             Storage storage = places_.allocate(layer.type(), folded->layer.shape(), channel_axis);
-            lower_product(folded->layer, signature, knob, storage);
+            lower_product(folded->layer, layer, knob, storage);
             storage.strides.back() = floor_div(storage.strides.back(), folded->pixels);
             return storage;
         }
-        const std::optional<Tensor> padded = with_padded_groups(graph_, *layer.node(), target_, knob);
-        if (!padded) return lower_product(layer, signature, knob);
-        placed_[padded->node()] = lower_product(*padded, signature, knob);
+        std::optional<OtherForm> form = with_padded_groups(graph_, *layer.node(), target_, knob);
+        if (!form && !options_.optimize_size) form = plain_form(layer, product, knob);
+        if (!form) return lower_product(layer, layer, knob);
+        Storage computed = placed_[form->layer.node()] = lower_product(form->layer, layer, knob);
+        if (form->result == form->layer) return computed;
         graph_.origins = layer->origins;
         Storage storage = places_.place(layer.node(), channel_axis);
-        kernels_.add_map(*without_group_padding(graph_, *layer.node(), *padded).node(), storage);
+        // Pixels that change places move whole, and are transposed afterwards.
+        if (storage.strides[channel_axis] != 1 && form->layer.shape()[channel_axis] == layer.shape()[channel_axis])
+            storage = places_.allocate(layer.type(), layer.shape(), channel_axis);
+        kernels_.add_map(*form->result.node(), storage);
         return storage;
     }
 
-    /// An `output` must be channels last, for a fixed number of them.
-    Storage lower_product(Tensor tensor, const std::string &signature, KnobSetter &knob,
-                          std::optional<Storage> output = {}) {
+    /// Its input is copied pixel by pixel, unless those have only a few channels.
+    std::optional<OtherForm> plain_form(Tensor layer, const Product &product, KnobSetter &knob) {
+        const bool moves_pixels = product.input.shape()[product.channel_axis].typical() >= 8;
+        const Tensor source = moves_pixels ? channels_last(product) : product.input;
+        graph_.origins = layer->origins;
+        const std::optional<OtherForm> form = with_plain_window(graph_, *layer.node(), source, target_, knob);
+        if (form && moves_pixels)
+            compute(std::get<Map>(form->layer->definition).product.value().input, product.channel_axis);
+        return form;
+    }
+
+    /// `tensor` is `layer` or another form of it. An `output` must be channels last, for a fixed number of them.
+    Storage lower_product(Tensor tensor, Tensor layer, KnobSetter &knob, std::optional<Storage> output = {}) {
         const Product &product = std::get<Map>(tensor->definition).product.value();
         const int axis = product.channel_axis;
-        Storage input = storage_of(product.input);
-        if (!reads_input_in_place(product, input, target_)) input = storage_of(laid_out(product.input, axis));
+        const Storage input = storage_of(channels_last(product));
         const auto weights = product.weights.is_constant() ? std::nullopt : std::optional(storage_of(product.weights));
         graph_.origins = tensor->origins;
         ProductPlan plan =
             plan_product(graph_, product, tensor.shape(), input, weights, target_, options_.optimize_size, knob);
         for (const Tensor packed : {plan.weights, plan.bias}) {
             // Not even as a view: kernels count on the packed order.
-            if (packed.is_constant() || packed == product.weights || !std::holds_alternative<Map>(packed->definition))
-                continue;
-            kernels_.add_map(*packed.node(), placed_[packed.node()] = places_.allocate(packed.type(), packed.shape()));
+            if (!packed.is_constant() && packed != product.weights && std::holds_alternative<Map>(packed->definition))
+                compute(packed);
         }
 
         Shape padded = tensor.shape();
@@ -141,12 +167,13 @@ private:
                                            "limit of {} elements",
                                            text_of(tensor.shape()), plan.channels.text(), max_elements));
         const int64_t excess = (plan.channels - tensor.shape()[axis]).constant().value_or(max_elements);
-        if (excess < plan.spec.lanes && !output) output = places_.destination_of(tensor.node(), axis);
+        if (excess < plan.spec.lanes && !output && tensor.shape() == layer.shape())
+            output = places_.destination_of(layer.node(), axis);
         if (output && output->strides[axis] == 1)
             plan.spec.unstored_channels = int(excess);
         else
             output = places_.allocate(tensor.type(), padded, axis);
-        kernels_.add_product(*tensor.node(), plan, input, *output, signature, knob);
+        kernels_.add_product(*tensor.node(), plan, input, *output, *layer.node(), knob);
         return *output;
     }
 

@@ -57,8 +57,8 @@ def steps_of(*arguments: object) -> tuple[dict[str, Any], str]:
     return {step["kernel"]: step for step in found["steps"]}, warnings
 
 
-def schedule_file(path: Path, entries: object) -> Path:
-    path.write_text(json.dumps({"quench_schedule": 1, "targets": {BASELINE: entries}}))
+def schedule_file(path: Path, entries: object, version: int = 2) -> Path:
+    path.write_text(json.dumps({"quench_schedule": version, "targets": {BASELINE: entries}}))
     return path
 
 
@@ -116,6 +116,30 @@ def test_a_version_1_file_opens(layer: Path) -> None:
     assert "warning" not in warnings
 
 
+@pytest.mark.parametrize(
+    ("name", "window", "weights"),
+    [
+        ("conv 3x3 in 2 groups 32->32 1x22x22 uint8", "group = 2", (16, 3, 3)),
+        ("conv 3x3 dilated 2x2 32->32 1x20x20 uint8", "dilations = [2,2]", (32, 3, 3)),
+        ("conv 5x5 32->32 1x20x20 uint8", "group = 1", (32, 5, 5)),
+        ("conv 3x3/2x2 32->32 1x11x11 uint8", "strides = [2,2]", (32, 3, 3)),
+        ("conv 3x3x3 32->32 1x22x22x22 uint8", "group = 1", (32, 3, 3, 3)),
+    ],
+)
+def test_version_1_entries_keep_the_direct_sum(name: str, window: str, weights: tuple[int], tmp_path: Path) -> None:
+    text = f"""g (uint8{[1, 32, *[24] * (len(weights) - 1)]} x) => (y) <float s = {{0.03}}, uint8 z = {{128}}> {{
+        y = QLinearConv<{window}>(x, s, z, w, s, z, s, z) }}"""
+    model = models.from_text(tmp_path / "net.onnx", text, w=np.full((32, *weights), 131, np.uint8))
+    file = schedule_file(tmp_path / "s.json", {name: {"knobs": {"unroll": 2}}}, version=1)
+    steps, warnings = steps_of(model, "--schedule", file, "--target", BASELINE)
+    assert (steps[name]["knobs"]["unroll"], steps[name]["knobs"]["winograd"]) == (2, 0)
+    assert "warning" not in warnings
+
+    call(QUENCH, "tune", convolution(tmp_path / "other" / "model.onnx"), "-o", file, "--budget=0.01")
+    assert json.loads(file.read_text())["quench_schedule"] == 2
+    assert steps_of(model, "--schedule", file, "--target", BASELINE)[0][name]["knobs"] == steps[name]["knobs"]
+
+
 @pytest.mark.parametrize(("knobs", "reason"), [({"height": 999}, "'height' is 999"), ({"gone": 1}, "no knob 'gone'")])
 def test_stale_entries_are_named_and_not_applied(knobs: dict[str, int], reason: str, layer: Path) -> None:
     file = schedule_file(layer.with_name("s.json"), {CONV: {"knobs": {"width": 1, **knobs}}, "conv 9x9": {}})
@@ -130,7 +154,7 @@ def test_stale_entries_are_named_and_not_applied(knobs: dict[str, int], reason: 
     [
         ("notes", "parse error"),
         ("[" * 100000, "nested too deeply"),
-        ('{"quench_schedule": 2, "targets": {}}', "not of version 1"),
+        ('{"quench_schedule": 3, "targets": {}}', "not of version 1 or 2"),
         ({CONV: {"knob": {}}}, "unknown key 'knob'"),
         ({CONV: {"knobs": {"width": 2**40}}}, "'width' is not a 32-bit integer"),
         ({CONV: {"schedule": "fast"}}, "unknown schedule 'fast'"),
