@@ -61,6 +61,12 @@ int64_t widest_stride(const Formula &formula, const Dim &index) {
     return widest;
 }
 
+bool is_gather(const Formula &load, const Dim &index) {
+    return index.atom() && contains(load->operands[0], [&](const Formula &part) {
+               return part->op == Op::load && free_indices(part).contains(index.text());
+           });
+}
+
 bool is_transposing_stage(const KernelSpec &spec, const Formula &part) {
     return part->op == Op::row && part->dims.empty() && spec.axes.size() > 1 &&
            !contains(spec.formula, [](const Formula &any) { return is_reduction(any->op); }) &&

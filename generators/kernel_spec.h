@@ -126,6 +126,9 @@ int64_t typical_stride(const Dim &address, const Dim &index);
 /// The largest such step of any load in `formula`. One that depends on data counts as large.
 int64_t widest_stride(const Formula &formula, const Dim &index);
 
+/// Whether data decides where a load goes with each step of `index`.
+bool is_gather(const Formula &load, const Dim &index);
+
 /// Whether the last operation of a formula is a cast from one float type to another.
 inline bool converts_floats(const Formula &formula) {
     return formula->op == Op::cast && is_float(formula.type()) && is_float(formula->operands[0].type());

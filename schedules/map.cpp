@@ -1,4 +1,5 @@
 // Maps: vectors along one axis, and each inner stage just outside the loops that it does not depend on.
+#include "graph/rewrite.h"
 #include "schedules/hand.h"
 
 #include <bit>
@@ -13,6 +14,11 @@ int64_t steps_of(const Formula &reduction) {
     Dim steps = 1;
     for (const Dim &index : reduction->dims) steps = steps * index.atom()->a;
     return steps.constant().value_or(max_elements);
+}
+
+/// Repeats some of the last but one step, if there is sure to be a whole one.
+TailStrategy tail_for(int64_t step, const Dim &extent) {
+    return provably_at_most(step, extent) ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf;
 }
 
 /// With `shares_sweep` the stage's first index is unrolled, and all its values are computed in one sweep.
@@ -52,9 +58,8 @@ void vectorize_stage(InnerStage &stage, const Dim &along, int width, const std::
     std::vector<Halide::Stage> steps = {stage.func};
     if (stage.func.has_update_definition()) steps.push_back(stage.func.update());
     for (size_t i = 0; i < steps.size(); i++) {
-        const bool shifts = steps.size() == 1 && provably_at_most(width, along.atom()->a);
-        if (width != 0)
-            steps[i].split(index, index, lane, width, shifts ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf);
+        const TailStrategy tail = steps.size() == 1 ? tail_for(width, along.atom()->a) : TailStrategy::GuardWithIf;
+        if (width != 0) steps[i].split(index, index, lane, width, tail);
         std::vector<Halide::VarOrRVar> order = {lane};
         order.insert(order.end(), beside.begin(), beside.end());
         // Many steps, each to another row, are taken for a run of vectors together, so that memory is read in order.
@@ -96,16 +101,22 @@ void schedule_inner(InnerStage &stage, Halide::Func output, const ScheduleContex
     if (stage.lanes != 0) {
         schedule_partials(stage, natural, vector_axis == 1 && depends_on(0));
     } else if (is_row) {
-        const int width = width_along(stage.indices[0]);
+        const Dim &along = stage.indices[0];
+        const Formula &element = stage.formula->operands[0];
+        const int width = width_along(along);
         stage.func.align_storage(stage.func.args()[0], width);
-        vectorize_stage(stage, stage.indices[0], width, {});
+        // Taking the lanes of a vector apart for a lookup costs more than loading them one by one.
+        if (element->op == Op::load && is_gather(element, along))
+            stage.func.unroll(stage.func.args()[0], std::min(width, 4), tail_for(std::min(width, 4), along.atom()->a));
+        else
+            vectorize_stage(stage, along, width, {});
     } else if (level == vector_axis && depends_on(level)) {
         std::vector<Var> beside;
         if (level == 1 && depends_on(0)) beside.push_back(output.args()[0]);
         vectorize_stage(stage, axes[level].index, 0, beside, context.is_set("whole_row") ? 25 : 9);
     } else if (level > 1 && depends_on(0)) {
         vectorize_stage(stage, axes[0].index, width_along(axes[0].index), {});
-    } else if (stage.formula->op == Op::ordered_sum && steps_of(stage.formula) >= 128 && level == 1 && depends_on(1) &&
+    } else if (stage.formula->op == Op::ordered_sum && steps_of(stage.formula) >= 16 && level == 1 && depends_on(1) &&
                context.knobs.contains("rows")) {
         // Each addition waits for the one before, so rows take turns.
         const Var row("row");
@@ -173,7 +184,12 @@ void hand_schedule(MapStages &stages, const ScheduleContext &context) {
         else
             stage.vectorize(lane);
         if (vector_axis == 1) stage.unroll(axes[0]);
-        if (rows > 1) stage.split(axes[1], axes[1], row, rows, TailStrategy::GuardWithIf).never_partition(axes[1]);
+        if (rows > 1) {
+            // Among many rows that take turns, repeating a few costs less than asking in each step which exist.
+            const bool take_turns = !parts_of(context.spec.formula, Op::ordered_sum).empty();
+            const TailStrategy tail = take_turns ? tail_for(int64_t{16} * rows, context.spec.axes[1].extent) : TailStrategy::GuardWithIf;
+            stage.split(axes[1], axes[1], row, rows, tail).never_partition(axes[1]);
+        }
         if (context.is_set("whole_row") && (tasks == 1 || parallel_axis != vector_axis))
             stage.unroll(axes[vector_axis]);
         if (tasks == 1) return;

@@ -86,13 +86,6 @@ int64_t usual_width(const KernelSpec &spec, const Axis &along, int narrowest, co
     return std::min(width, along.extent.constant() ? fitting : std::max<int64_t>(target.lanes(), fitting));
 }
 
-/// Whether data decides where a load goes with each step of `index`.
-bool is_gather(const Formula &load, const Dim &index) {
-    return index.atom() && contains(load->operands[0], [&](const Formula &part) {
-               return part->op == Op::load && free_indices(part).contains(index.text());
-           });
-}
-
 /// Whether a map only looks adjacent bytes up in a table of bytes.
 bool is_byte_lookup(const KernelSpec &spec) {
     const Formula &entry = spec.formula;
@@ -171,7 +164,7 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     if (has_rows) {
         const int64_t length = extent_of(spec, 0);
         const bool is_one_chain = !parts_of(spec.formula, Op::ordered_sum).empty();
-        knob("rows", length < 128 ? 8 : is_one_chain || length <= 512 ? 4 : 2 * kib / length, 1, 8);
+        knob("rows", length < 128 || is_one_chain ? 8 : length <= 512 ? 4 : 2 * kib / length, 1, 8);
     }
     if (axis == 0 && is_byte_lookup(spec) && knob("words", extent_of(spec, 0) >= 12 && work >= 16 * kib, 0, 1) != 0) {
         width = 12; // from four words on, LLVM makes gathers, which take 1.7 times as long (Zen 5)

@@ -8,6 +8,13 @@
 namespace quench {
 namespace {
 
+/// Whether a float is clamped at a limit that is seldom a model's own. Over several vectors, LLVM finds its min and max
+/// only for a constant, and otherwise compares and blends.
+bool has_common_limit(const Formula &part) {
+    return part.type() == Type::f32 && (part->op == Op::min || part->op == Op::max) &&
+           std::abs(part->operands[1].number().value_or(INFINITY)) <= 1;
+}
+
 class Generalizer {
 public:
     explicit Generalizer(KernelSpec &spec) : spec_(spec) {}
@@ -99,7 +106,7 @@ private:
                 operation.operands[0] = part->operands[0] + parameter_for(literal(Type::s32, 0));
                 return Formula(std::move(operation));
             }
-            if ((picks_digits && !is_float(part.type())) || clamps) return part;
+            if ((picks_digits && !is_float(part.type())) || clamps || has_common_limit(part)) return part;
             for (Formula &operand : operation.operands) operand = parameter_for(operand);
             return Formula(std::move(operation));
         });
