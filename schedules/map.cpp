@@ -174,6 +174,8 @@ void hand_schedule(MapStages &stages, const ScheduleContext &context) {
     const int vector_axis = context.knob("vector_axis"), tasks = context.knob("tasks");
     int parallel_axis = int(axes.size()) - 1;
     while (parallel_axis > vector_axis && context.spec.axes[parallel_axis].extent.typical() < 2) parallel_axis--;
+    const int leaps = context.is_set("leaps") ? context.knob("leaps") : 1, leaping_axis = vector_axis + 1;
+    if (leaps > 1 && parallel_axis == leaping_axis + 1) parallel_axis = leaping_axis;
 
     const int rows = context.knobs.contains("rows") ? context.knob("rows") : 1;
     const Var lane("lane"), row("row"), task("task");
@@ -187,13 +189,21 @@ void hand_schedule(MapStages &stages, const ScheduleContext &context) {
         if (rows > 1) {
             // Among many rows that take turns, repeating a few costs less than asking in each step which exist.
             const bool take_turns = !parts_of(context.spec.formula, Op::ordered_sum).empty();
-            const TailStrategy tail = take_turns ? tail_for(int64_t{16} * rows, context.spec.axes[1].extent) : TailStrategy::GuardWithIf;
+            const TailStrategy tail =
+                take_turns ? tail_for(int64_t{16} * rows, context.spec.axes[1].extent) : TailStrategy::GuardWithIf;
             stage.split(axes[1], axes[1], row, rows, tail).never_partition(axes[1]);
         }
         if (context.is_set("whole_row") && (tasks == 1 || parallel_axis != vector_axis))
             stage.unroll(axes[vector_axis]);
+        if (leaps > 1) {
+            stage.split(axes[leaping_axis], axes[leaping_axis], row, leaps, TailStrategy::GuardWithIf)
+                .reorder(axes[leaping_axis + 1], axes[leaping_axis]);
+        }
         if (tasks == 1) return;
-        const int unit = (parallel_axis == vector_axis ? sizes.back() : parallel_axis == 1 ? rows : 1) * tasks;
+        const int unit = (parallel_axis == vector_axis    ? sizes.back()
+                          : parallel_axis == leaping_axis ? rows * leaps
+                                                          : 1) *
+                         tasks;
         const Halide::Expr share = Halide::Internal::simplify((context.extent(parallel_axis) + unit - 1) / unit);
         stage.split(axes[parallel_axis], task, axes[parallel_axis], share, TailStrategy::GuardWithIf)
             .parallel(task)

@@ -86,6 +86,14 @@ int64_t usual_width(const KernelSpec &spec, const Axis &along, int narrowest, co
     return std::min(width, along.extent.constant() ? fitting : std::max<int64_t>(target.lanes(), fitting));
 }
 
+/// Whether the loops, in the output's order, would read a matrix in columns that are narrower than a cache line.
+bool walks_narrow_columns(const KernelSpec &spec, size_t axis, int element_bytes) {
+    if (axis + 2 >= spec.axes.size() || has_stage(spec.formula)) return false;
+    const auto stride = [&](size_t i) { return widest_stride(spec.formula, spec.axes[i].index); };
+    const int64_t width = extent_of(spec, axis);
+    return width * element_bytes < 64 && stride(axis + 1) * element_bytes >= 256 && stride(axis + 2) == width;
+}
+
 /// Whether a map only looks adjacent bytes up in a table of bytes.
 bool is_byte_lookup(const KernelSpec &spec) {
     const Formula &entry = spec.formula;
@@ -174,6 +182,8 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
         width = std::min<int64_t>(width, is_scalar ? 32 : 8);
     }
     width = knob("vector", width, 1, std::min<int64_t>(limit_of(spec, axis), 256));
+    // A few steps down such a column are then taken across all the columns, so that each line is fetched once.
+    if (walks_narrow_columns(spec, axis, narrowest)) knob("leaps", 4, 1, 64);
     // Where a short row is clamped or mirrored at its ends, unrolling turns its gathers into loads and shuffles.
     if (spec.axes.size() > size_t(axis) + 1 && along.extent.constant() && extent_of(spec, axis) <= 8 * width &&
         has_uneven_steps(spec.formula, along.index))

@@ -130,13 +130,19 @@ void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, co
     const bool has_rows = spec.axes.size() > 2;
     const ShortTiles short_tiles{whole == 0 && knob.decided.at("store_vectors") == 1,
                                  has_rows && spec.axes[1].extent.constant()};
+    // Inputs that lie a multiple of 4 KiB apart share one set of the first cache, which has at least 8 ways.
+    const PixelAxis &across = product.pixels[0];
+    const int64_t pitch =
+        (product.is_staged() && product.group_channels == 0 ? typical(product.depth) : typical(across.input_stride)) *
+        across.window.stride * size_of(product.factor_type);
+    const int64_t widest = 7 * (4 * kib / std::gcd(pitch, 4 * kib));
     const Tile tile = best_tile(
         target, vectors, width, height, spare_registers(product, target),
         [&](const Tile &each) {
             // A free extent below its tile falls back to single pixels, which must be rare and still fill the pipeline.
             const bool risks_fallback = each.width > 7 && !provably_at_most(each.width, spec.axes[1].extent);
             const bool shares_inputs = !product.lists || each.vectors == product.lists->vectors;
-            return whole % each.vectors == 0 && shares_inputs && !risks_fallback;
+            return whole % each.vectors == 0 && shares_inputs && !risks_fallback && each.width <= widest;
         },
         short_tiles);
     // A short sum is unrolled, and gains 10% (Zen 5) if half the tile leaves registers for all its weights.
@@ -174,13 +180,18 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     for (const PixelAxis &axis : product.pixels) strides *= axis.window.stride;
     const int64_t depth = typical(product.depth),
                   pixel_bytes = (product.row_pitch != 0 ? product.row_pitch : depth) * size_of(product.factor_type);
-    const int64_t tile_bytes = pixel_bytes * strides * (has_rows ? tile_height * extent_of(spec, 1) : tile_width);
+    int64_t tile_bytes = pixel_bytes * strides * (has_rows ? tile_height * extent_of(spec, 1) : tile_width);
     const int64_t weight_bytes = channels * depth * taps * size_of(spec.operands[ProductSpec::weights].type);
     // A matrix unit gets through its weights so fast that even few of them must be fetched ahead.
     const bool uses_matrix = is_set(knob.decided, "matrix");
     const bool stages_input = product.is_staged() || is_set(knob.decided, "align_input");
     const bool streams_weights = weight_bytes > (uses_matrix ? 96 : 256) * kib && vectors >= 2 * tile_vectors;
     const int64_t band_bytes = streams_weights ? 384 * kib : taps > 1 || uses_matrix ? 64 * kib : 16 * kib;
+    // A tile that writes part of a line should find it in cache for the next. Lines far apart crowd into few sets.
+    const int64_t written = size_of(spec.formula.type());
+    if (!streams_weights && !has_rows && tile_vectors < vectors && tile_vectors * product.lanes * written < 64)
+        tile_bytes = std::max(
+            tile_bytes, tile_width * std::max<int64_t>(64, std::gcd(typical(spec.axes[1].stride) * written, 4 * kib)));
     int64_t bands = ceil_of(tiles * tile_bytes, band_bytes);
     // Inputs that another core has written come too slowly for a matrix unit, so unless the weights outweigh them,
     // each thread keeps its pixels. A staged band cannot be shared out by channels too, so there must be more of them.

@@ -128,8 +128,9 @@ int natural_innermost(const Map &map, const Shape &shape, const StridesOf &strid
         if (stride == 0) return shortest == 1 ? innermost : -1; // a reduction or a broadcast, which says no more
         if (stride < shortest) innermost = axis, shortest = stride;
     }
-    // A few interleaved values, such as a box's corners, stay together.
-    return innermost >= 0 && shortest > 1 && (shape.back() == 2 || shape.back() == 3) ? -1 : innermost;
+    if (innermost < 0 || shortest == 1) return innermost;
+    // A few interleaved values, such as a box's corners, stay together. Sums of whole rows have no order to keep.
+    return has_stage(map.formula) || shape.back() == 2 || shape.back() == 3 ? -1 : innermost;
 }
 
 std::optional<int> axis_across(const Map &map, const Shape &shape, const std::vector<Dim> &strides,

@@ -189,12 +189,12 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
     }
 
     // Widening weights as they are loaded costs less than fetching twice the bytes, if few pixels share them.
+    const int64_t rows = element_count({extents.begin(), extents.end() - product.batch_axes}).typical();
     Type weight_type = spec.factor_type == Type::u8 ? Type::s8 : spec.factor_type;
     if (weight_type == Type::s16 && spec.algorithm != Algorithm::winograd &&
-        knob("wide_weights", element_count(extents).typical() > 16, 0, !optimize_size) == 0) {
+        knob("wide_weights", rows > 16, 0, !optimize_size) == 0) {
         weight_type = Type::s8;
     }
-    const int64_t rows = element_count({extents.begin(), extents.end() - product.batch_axes}).typical();
     const bool prefetches = knob.is_wanted("prefetch") || knob.is_wanted("prefetch_bytes"); // only packed weights
     const bool is_in_place = weights && has_rows_of_vectors(product, plan, *weights) &&
                              knob("pack", prefetches || packing_pays(spec, *weights, rows), 0, 1) == 0;

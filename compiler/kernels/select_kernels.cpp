@@ -5,6 +5,7 @@
 #include "compiler/kernels/placement.h"
 #include "compiler/kernels/signature.h"
 #include "compiler/kernels/winograd_forms.h"
+#include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
 #include "graph/error.h"
 #include "graph/rewrite.h"
@@ -14,11 +15,33 @@ namespace {
 
 using Space = Location::Space;
 
+/// The computed weights that are only moved or made signed, which packing can do on its way.
+std::set<Node *> moved_weights(const Graph &graph) {
+    std::set<Node *> moved;
+    for (Node *node : graph.live_nodes()) {
+        const auto *map = std::get_if<Map>(&node->definition);
+        if (!map || !map->product || map->product->weights.is_constant()) continue;
+        Node *weights = map->product->weights.node();
+        if (weights->type == Type::s8 && plain_map(weights) && is_move(plain_map(weights)->formula))
+            moved.insert(weights);
+    }
+    return moved;
+}
+
+void inline_weights(Tensor packed, Tensor weights) {
+    const Map &source = std::get<Map>(weights->definition);
+    Formula &formula = std::get<Map>(packed->definition).formula;
+    formula = rewrite(formula, [&](const Formula &part) {
+        return part->tensor == weights.node() ? substitute(source.formula, source.indices, part->operands) : part;
+    });
+}
+
 class Selector {
 public:
     Selector(Graph &graph, const Target &target, const ScheduleOptions &options)
         : graph_(graph), target_(target), options_(options), places_(graph, program_),
-          kernels_(program_, target, options, [this](Tensor tensor) { return storage_of(tensor); }) {}
+          kernels_(program_, target, options, [this](Tensor tensor) { return storage_of(tensor); }),
+          unstored_(moved_weights(graph)) {}
 
     Program run() {
         for (int i = 0; i < int(graph_.inputs.size()); i++) {
@@ -26,7 +49,7 @@ public:
             placed_[input.node()] = {{Space::input, i}, dense_strides(input.shape())};
         }
         for (Node *node : graph_.live_nodes()) {
-            if (!node->is_constant && !places_.is_in_loop(node)) storage_of(Tensor(node));
+            if (!node->is_constant && !places_.is_in_loop(node) && !unstored_.contains(node)) storage_of(Tensor(node));
         }
         for (int i = 0; i < int(graph_.outputs.size()); i++) copy(graph_.outputs[i].tensor, places_.output(i));
         return std::move(program_);
@@ -150,10 +173,13 @@ private:
         const Product &product = std::get<Map>(tensor->definition).product.value();
         const int axis = product.channel_axis;
         const Storage input = storage_of(channels_last(product));
-        const auto weights = product.weights.is_constant() ? std::nullopt : std::optional(storage_of(product.weights));
+        const bool is_inlined = unstored_.contains(product.weights.node()) && !placed_.contains(product.weights.node());
+        const bool has_place = !product.weights.is_constant() && !is_inlined;
+        const auto weights = has_place ? std::optional(storage_of(product.weights)) : std::nullopt;
         graph_.origins = tensor->origins;
         ProductPlan plan =
             plan_product(graph_, product, tensor.shape(), input, weights, target_, options_.optimize_size, knob);
+        if (is_inlined) inline_weights(plan.weights, product.weights);
         for (const Tensor packed : {plan.weights, plan.bias}) {
             // Not even as a view: kernels count on the packed order.
             if (!packed.is_constant() && packed != product.weights && std::holds_alternative<Map>(packed->definition))
@@ -267,6 +293,7 @@ private:
     Program program_;
     Placement places_;
     KernelList kernels_;
+    std::set<Node *> unstored_; ///< unless something else asks for them
     std::map<Node *, Storage> placed_, moved_parts_;
     std::map<std::pair<Node *, int>, Tensor> layouts_;
 };

@@ -8,18 +8,6 @@
 namespace quench {
 namespace {
 
-/// Whether a formula only fetches an element, and perhaps flips its sign, or is the same value everywhere.
-bool is_move(const Formula &formula) {
-    if (formula->op == Op::load) {
-        return std::ranges::all_of(formula->operands, [](const Formula &index) { return index.dim().has_value(); });
-    }
-    const bool keeps_bytes =
-        size_of(formula.type()) == 1 && !formula->operands.empty() && size_of(formula->operands[0].type()) == 1;
-    const bool flips = (formula->op == Op::bit_xor || formula->op == Op::add) && formula->operands[1].number();
-    if (keeps_bytes && (formula->op == Op::cast || flips)) return is_move(formula->operands[0]);
-    return formula->op == Op::literal || formula->op == Op::dim;
-}
-
 /// The tensor that `tensor` is a copy of, or itself.
 Tensor source_of(Tensor tensor) {
     const Map *map = plain_map(tensor.node());

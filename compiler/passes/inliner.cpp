@@ -70,6 +70,17 @@ Map *plain_map(Node *node) {
     return map && !map->product ? map : nullptr;
 }
 
+bool is_move(const Formula &formula) {
+    if (formula->op == Op::load) {
+        return std::ranges::all_of(formula->operands, [](const Formula &index) { return index.dim().has_value(); });
+    }
+    const bool keeps_bytes =
+        size_of(formula.type()) == 1 && !formula->operands.empty() && size_of(formula->operands[0].type()) == 1;
+    const bool flips = (formula->op == Op::bit_xor || formula->op == Op::add) && formula->operands[1].number();
+    if (keeps_bytes && (formula->op == Op::cast || flips)) return is_move(formula->operands[0]);
+    return formula->op == Op::literal || formula->op == Op::dim;
+}
+
 std::vector<Formula> loads_of(const Node *producer, const Node *reader) {
     std::vector<Formula> loads = parts_of(std::get<Map>(reader->definition).formula, Op::load);
     std::erase_if(loads, [&](const Formula &load) { return load->tensor != producer; });

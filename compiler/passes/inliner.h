@@ -37,6 +37,8 @@ private:
 
 /// The definition, if the node is a map with no product.
 Map *plain_map(Node *node);
+/// Whether a formula only fetches an element, and perhaps flips its sign, or is the same value everywhere.
+bool is_move(const Formula &formula);
 /// The distinct loads of `producer` in the formula of `reader`.
 std::vector<Formula> loads_of(const Node *producer, const Node *reader);
 /// Whether `reader` has the producer's shape and reads only the element at its own position.

@@ -62,27 +62,52 @@ bool varies_only_by_channel(Tensor x, const Contraction &contraction) {
     return true;
 }
 
-/// sum (w - zw), for each row of the weights.
-Tensor weight_sums(Graph &graph, const Contraction &contraction, Tensor zero) {
-    const Tensor weights = contraction.product.weights;
-    const Shape rows(weights.shape().begin(), weights.shape().begin() + contraction.product.batch_axes + 1);
-    return graph.map(rows, [&](const std::vector<Dim> &row) {
-        Formula sum = reduce(Op::sum, contraction.depth(),
-                             [&](const std::vector<Dim> &k) { return cast(Type::s32, weights(joined({row, k}))); });
-        if (!zero) return sum;
-        return sum - cast(Type::s32, element_count(contraction.depth())) * element_for_row(zero, contraction, row);
+/// Long rows of computed weights as the sums of their runs, or else as they are. Vectors hold twice as many sums of 16
+/// bits, and a run down a column stays in cache.
+Tensor summed_in_runs(Graph &graph, const Product &product) {
+    const Tensor weights = product.weights;
+    Shape shape = weights.shape();
+    const int64_t depth = shape.back().constant().value_or(0);
+    int64_t run = 256; // the most that cannot overflow
+    while (depth % run != 0) run--;
+    if (weights.is_constant() || !product.windows.empty() || depth < 256 || run < 32) return weights;
+    shape.back() = depth / run;
+    return graph.map(shape, [&](std::vector<Dim> at) {
+        const Dim first = at.back() * run;
+        return reduce(Op::sum, {run}, [&](const std::vector<Dim> &k) {
+            at.back() = first + k[0];
+            return cast(Type::s16, weights(at));
+        });
     });
 }
 
-/// sum x, in the product's shape but with one channel for each group.
-Tensor input_sums(Graph &graph, Contraction contraction) {
+/// factor * sum (w - zw), for each row of the weights.
+Tensor weight_sums(Graph &graph, const Contraction &contraction, Tensor zero, const Formula &factor) {
+    const Tensor weights = summed_in_runs(graph, contraction.product);
+    const int row_axes = contraction.product.batch_axes + 1;
+    const Shape rows = part_of(weights.shape(), 0, row_axes);
+    return graph.map(rows, [&](const std::vector<Dim> &row) {
+        Formula sum = reduce(Op::sum, part_of(weights.shape(), row_axes, weights.rank()),
+                             [&](const std::vector<Dim> &k) { return cast(Type::s32, weights(joined({row, k}))); });
+        if (zero)
+            sum = sum - cast(Type::s32, element_count(contraction.depth())) * element_for_row(zero, contraction, row);
+        return factor * sum;
+    });
+}
+
+/// factor * sum x, in the product's shape but with one channel for each group.
+Tensor input_sums(Graph &graph, Contraction contraction, const Formula &factor) {
     Product &product = contraction.product;
     product.weights = filled(graph, joined({{product.groups}, contraction.depth()}), literal(Type::s8, 1));
     product.batch_axes = 0;
     product.bias = {};
     contraction.shape[product.channel_axis] = product.groups;
     contraction.result_shape = contraction.shape;
-    return contract(graph, contraction, [](const Formula &sum, const auto &) { return sum; });
+    const auto finish = [&](const Formula &sum, const auto &) { return factor * sum; };
+    // A product fills one lane of each vector, which only short rows make up for.
+    if (!product.windows.empty() || contraction.depth()[0].typical() < 128) return contract(graph, contraction, finish);
+    const auto widen = [](const Formula &x, const auto &, const auto &) { return cast(Type::s32, x); };
+    return plain_sums(graph, contraction, widen, finish);
 }
 
 /// Makes the weights int8. Returns the int32 zero point that is left, or nothing if that is 0.
@@ -124,8 +149,12 @@ Tensor modular_sums(Graph &graph, const QuantizedProduct &quantized, const Finis
     const Tensor zw = make_weights_signed(graph, contraction, quantized.weights);
 
     const bool has_zx = zx.rank() > 0 || zx.scalar().number() != 0;
-    const Tensor w_sums = has_zx ? weight_sums(graph, contraction, zw) : Tensor();
-    const Tensor x_sums = zw ? input_sums(graph, contraction) : Tensor();
+    // A zero point for a whole tensor multiplies the other's sums once, and not for each result.
+    const auto common = [](Tensor zero) {
+        return zero.rank() == 0 ? cast(Type::s32, zero.scalar()) : literal(Type::s32, 1);
+    };
+    const Tensor w_sums = has_zx ? weight_sums(graph, contraction, zw, common(zx)) : Tensor();
+    const Tensor x_sums = zw ? input_sums(graph, contraction, common(zw)) : Tensor();
 
     // What depends on the channel alone starts the sums; the rest is added to them afterwards.
     const bool early_zx = has_zx && zx.rank() == 0 && product.batch_axes == 0;
@@ -135,18 +164,21 @@ Tensor modular_sums(Graph &graph, const QuantizedProduct &quantized, const Finis
             std::vector<Dim> row(product.batch_axes, 0);
             row.push_back(channel[0]);
             const Formula start = early_bias ? element_for_row(bias, contraction, row) : literal(Type::s32, 0);
-            return early_zx ? start - cast(Type::s32, zx.scalar()) * w_sums(channel) : start;
+            return early_zx ? start - w_sums(channel) : start;
         });
     }
     return contract(graph, contraction, [&](Formula sum, const std::vector<Dim> &at) {
         const auto element = [&](Tensor x) { return cast(Type::s32, broadcast_element(x, contraction.shape, at)); };
+        const auto times = [&](Tensor zero, const Formula &sums) {
+            return zero.rank() == 0 ? sums : element(zero) * sums;
+        };
         if (bias && !early_bias) sum = sum + element(bias);
-        if (has_zx && !early_zx) sum = sum - element(zx) * w_sums(contraction.weights_row(at));
+        if (has_zx && !early_zx) sum = sum - times(zx, w_sums(contraction.weights_row(at)));
         if (zw) {
             std::vector<Dim> group = at;
             Dim &channel = group[product.channel_axis];
             channel = product.groups == 1 ? 0 : floor_div(channel, floor_div(contraction.channels(), product.groups));
-            sum = sum - element(zw) * x_sums(group);
+            sum = sum - times(zw, x_sums(group));
         }
         return finish(sum, at);
     });

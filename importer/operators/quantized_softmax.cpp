@@ -7,7 +7,8 @@
 namespace quench {
 namespace {
 
-/// exp(-d * scale) for each distance d from a row's maximum, from 255 down, times the largest factor that keeps a row's sum finite.
+/// exp(-d * scale) for each distance d from a row's maximum, from 255 down, times the largest factor that keeps a row's
+/// sum finite.
 Tensor exponentials(Graph &graph, const Formula &scale, const Dim &row_length) {
     const Formula largest_term = std::numeric_limits<float>::max() / cast(Type::f32, max(row_length, 1));
     // Rounding the float64 logarithm gives the same float32 on every target.
@@ -52,8 +53,9 @@ Tensor quantized_softmax(Graph &graph, const Quantized &x, int64_t axis, int64_t
     const int first = resolve_axis(axis, values.rank()), last = opset >= 13 ? first + 1 : values.rank();
     const Tensor table = exponentials(graph, x.scale.scalar(), element_count(part_of(values.shape(), first, last)));
     const Tensor peak = reduced(graph, Op::maximum, values, axis_range(first, last));
-    const Tensor terms =
-        elementwise(graph, {values, peak}, [&](const auto &e) { return table(Indices{cast(Type::s32, e[0]) + (255 - cast(Type::s32, e[1]))}); });
+    const Tensor terms = elementwise(graph, {values, peak}, [&](const auto &e) {
+        return table(Indices{cast(Type::s32, e[0]) + (255 - cast(Type::s32, e[1]))});
+    });
     const Tensor sum = reduced(graph, Op::ordered_sum, terms, axis_range(first, last));
     const Formula steps = steps_in_one(y.scale.scalar());
     const Tensor result = elementwise(graph, {terms, sum}, [&](const auto &e) {

@@ -196,3 +196,23 @@ def test_sums_of_bytes_that_fill_one_vector(length: int, terms: str, dtype: type
     body = f"p = Cast<to = 6>(a) q = Cast<to = 6>(b) {terms} y = ReduceSum(t, last)"
     feed = {"a": random_bytes(0, 20, length), "b": random_bytes(1, 20, length, dtype=dtype)}
     check(tmp_path, 0, body, feed, last=np.array([1]))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_long_products_of_two_inputs(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    batch, rows, columns = rng.choice([(), (3,)]), rng.randint(2, 20), rng.choice([3, 70, 256, 301])
+    depth = rng.choice([128, 256, 257, 512, 1000])
+    b = random_bytes(seed + 1, *batch, depth, columns)
+    b[..., 0], b[..., 1] = 0, 255  # the ends of a sum in 16 bits
+    feed = {
+        "a": random_bytes(seed, *batch, rows, depth),
+        "b": np.ascontiguousarray(b.swapaxes(-1, -2)) if seed % 3 == 0 else b,
+    }
+    zeros = {
+        "za": np.array(rng.randint(1, 255), np.uint8),
+        "zb": random_bytes(seed, *[columns] * (seed % 4 == 1 and not batch)),
+    }
+    order = [*range(len(batch)), len(batch) + 1, len(batch)]
+    move = f"Transpose<perm = {order}>" if seed % 3 == 0 else "Identity"
+    check(tmp_path, seed, f"w = {move}(b) y = MatMulInteger(a, w, za, zb)", feed, **zeros)
