@@ -109,7 +109,8 @@ Expr float_operation(Op op, const std::vector<Expr> &operands) {
     }
     if (single && op == Op::exp) return vector_exp(a);
     if (single && op == Op::log) return vector_log(a);
-    if (single && op == Op::tanh) return vector_tanh(a);
+    if (op == Op::tanh) return single ? vector_tanh(a) : vector_tanh_of_double(a);
+    if (single && op == Op::remainder) return vector_remainder(a, operands[1]);
     if (single && op == Op::pow) return vector_pow(a, operands[1]);
     if (single && op == Op::erf) return vector_erf(a);
     if (single && (op == Op::sin || op == Op::cos)) return vector_sine(op, a);

@@ -2,6 +2,7 @@
 #include "generators/arithmetic.h"
 
 #include <bit>
+#include <cmath>
 #include <numbers>
 
 namespace quench {
@@ -15,8 +16,9 @@ Expr clamp_keeping_nan(const Expr &x, float low, float high) { return strict(Op:
 
 /// `value`, negated if the sign bit of `x` is set.
 Expr times_sign_of(const Expr &x, const Expr &value) {
-    const auto bits = [](const Expr &e) { return Halide::reinterpret<uint32_t>(e); };
-    return Halide::reinterpret<float>(bits(value) ^ bits(x) ^ bits(operation_expr(Op::abs, Type::f32, {x})));
+    const auto bits = [](const Expr &e) { return Halide::reinterpret(Halide::UInt(e.type().bits()), e); };
+    const Expr size = operation_expr(Op::abs, x.type().bits() == 32 ? Type::f32 : Type::f64, {x});
+    return Halide::reinterpret(x.type(), bits(value) ^ bits(x) ^ bits(size));
 }
 
 /// The coefficients start with that of the highest power.
@@ -158,6 +160,39 @@ Expr vector_tanh(const Expr &x) {
     const Expr below =
         polynomial(u, {6.248933e-10F, 1.4748215e-06F, 0.00040262836F, 0.02723181F, 0.4672706F, 0.9931519F});
     return clamp_keeping_nan(strict(Op::divide, above * v, below), -1.0F, 1.0F);
+}
+
+Expr vector_tanh_of_double(const Expr &x) {
+    // tanh(x) = e / (e + 2), with e = exp(2 * x) - 1 = 2^n * (exp(r) - 1) + (2^n - 1).
+    const Expr size = in_double(Op::min, Expr(20.0), operation_expr(Op::abs, Type::f64, {x}));
+    const Expr v = in_double(Op::add, size, size), shift(0x1.8p52 + 1023);
+    const Expr shifted = in_double(Op::add, v * Expr(std::numbers::log2e), shift);
+    const Expr n = in_double(Op::subtract, shifted, shift), ln2_high(0x1.62e42feep-1), ln2_low(0x1.a39ef35793c76p-33);
+    const Expr r = in_double(Op::subtract, v - n * ln2_high, in_double(Op::multiply, n, ln2_low));
+    const Expr series = polynomial(r, {1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880,
+                                       1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5});
+    const Expr power = Halide::reinterpret<double>(Halide::reinterpret<uint64_t>(shifted) << 52);
+    const Expr scaled = in_double(Op::multiply, power, in_double(Op::add, r, r * r * series));
+    const Expr e = in_double(Op::add, scaled, in_double(Op::subtract, power, Expr(1.0)));
+    return times_sign_of(x, in_double(Op::divide, e, in_double(Op::add, e, Expr(2.0))));
+}
+
+Expr vector_remainder(const Expr &x, const Expr &y) {
+    const auto magnitude = [](const Expr &v) {
+        return operation_expr(Op::cast, Type::f64, {operation_expr(Op::abs, Type::f32, {v})});
+    };
+    const Expr size = magnitude(x), divisor = magnitude(y);
+    const Expr inverse = in_double(Op::divide, Expr(1.0), divisor);
+    // Long division of up to 277 bits. A digit has 28, so that its product with a float is exact.
+    Expr rest = size;
+    for (int place = 252; place >= 0; place -= 28) {
+        const Expr shift(std::ldexp(0x1.8p52, place)), quotient = in_double(Op::multiply, rest, inverse);
+        const Expr digit = in_double(Op::subtract, in_double(Op::add, quotient, shift), shift);
+        rest = in_double(Op::subtract, rest, in_double(Op::multiply, digit, divisor));
+    }
+    rest = select(in_double(Op::less, rest, Expr(0.0)), in_double(Op::add, rest, divisor), rest);
+    return times_sign_of(x,
+                         operation_expr(Op::cast, Type::f32, {select(in_double(Op::less, size, divisor), size, rest)}));
 }
 
 Expr vector_erf(const Expr &x) {

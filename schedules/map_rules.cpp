@@ -77,9 +77,14 @@ int64_t usual_width(const KernelSpec &spec, const Axis &along, int narrowest, co
     const bool is_wide_float =
         target.vector_bytes == 64 && contains(spec.formula, [](const Formula &part) { return is_float(part.type()); });
     const int64_t stride = widest_stride(spec.formula, along.index);
-    const int64_t width = is_wide_float || stride > 2 ? target.lanes() : target.vector_bytes / narrowest;
+    int64_t width = is_wide_float || stride > 2 ? target.lanes() : target.vector_bytes / narrowest;
+    // The last pass of a normalization is so short that its loop costs 5% (Zen 3), unless it takes whole lines.
+    if (target.vector_bytes == 32 && narrowest == 4 && stride == 1 && !is_reduced_for(spec.formula, along) &&
+        provably_at_most(64, along.extent))
+        width *= 2;
     // A polynomial is one long chain. Four of them side by side gain 5 to 40% (Zen 5).
-    if (target.vector_bytes >= 32 && provably_at_most(1024, along.extent) && stride == 1 && !has_stage(spec.formula) &&
+    if (target.vector_bytes >= 32 && provably_at_most(1024, along.extent) && stride == 1 &&
+        (spec.axes.size() == 1 || !has_stage(spec.formula)) &&
         contains(spec.formula, [](const Formula &part) { return is_transcendental(part->op); }))
         return int64_t{4} * target.lanes();
     const auto fitting = int64_t(std::bit_floor(uint64_t(typical(along.extent))));

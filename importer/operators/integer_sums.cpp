@@ -86,13 +86,14 @@ Tensor weight_sums(Graph &graph, const Contraction &contraction, Tensor zero, co
     const Tensor weights = summed_in_runs(graph, contraction.product);
     const int row_axes = contraction.product.batch_axes + 1;
     const Shape rows = part_of(weights.shape(), 0, row_axes);
-    return graph.map(rows, [&](const std::vector<Dim> &row) {
+    const Tensor sums = graph.map(rows, [&](const std::vector<Dim> &row) {
         Formula sum = reduce(Op::sum, part_of(weights.shape(), row_axes, weights.rank()),
                              [&](const std::vector<Dim> &k) { return cast(Type::s32, weights(joined({row, k}))); });
-        if (zero)
-            sum = sum - cast(Type::s32, element_count(contraction.depth())) * element_for_row(zero, contraction, row);
-        return factor * sum;
+        if (!zero) return sum;
+        return sum - cast(Type::s32, element_count(contraction.depth())) * element_for_row(zero, contraction, row);
     });
+    // In a map of its own, as the sums may be constant where the factor is not.
+    return graph.map(rows, [&](const std::vector<Dim> &row) { return factor * sums(row); });
 }
 
 /// factor * sum x, in the product's shape but with one channel for each group.

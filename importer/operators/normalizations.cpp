@@ -203,14 +203,14 @@ void lower_log_softmax(OnnxNode &node) {
     const Tensor x = working_input(node, 0), maximum = reduced(graph, Op::maximum, x, axes);
     // The maxima each add 1 to the sum. They are counted apart, or they would round away the terms that are tiny.
     const Tensor is_maximum =
-        elementwise(graph, {x, maximum}, [&](const Operands &v) { return cast(x.type(), equal(v[0], v[1])); });
+        elementwise(graph, {x, maximum}, [&](const Operands &v) { return cast(Type::s32, equal(v[0], v[1])); });
     const Tensor others = elementwise(graph, {x, maximum}, [](const Operands &v) {
         const Formula shifted = v[0] - v[1];
         return select(equal(shifted, 0), zero_like(shifted), exp_of(shifted));
     });
     const Tensor log_sum =
         elementwise(graph, {reduced(graph, Op::sum, is_maximum, axes), reduced(graph, Op::sum, others, axes)},
-                    [](const Operands &sums) { return log1p_of(sums[0] - 1 + sums[1]); });
+                    [&](const Operands &sums) { return log1p_of(cast(x.type(), sums[0] - 1) + sums[1]); });
     set_output_like(node, 0,
                     elementwise(graph, {x, maximum, log_sum}, [](const Operands &v) { return v[0] - v[1] - v[2]; }));
 }

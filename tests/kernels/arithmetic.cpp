@@ -131,6 +131,46 @@ TEST_CASE("32-bit integers divide exactly, also just below a multiple of the div
     }
 }
 
+TEST_CASE("the remainder of floats is exact at any ratio, also beside a multiple of the divisor") {
+    Random random(6);
+    std::vector<Formula> dividends, divisors;
+    while (dividends.size() < 20000) {
+        const auto any = [&] { return float(random.real(-2, 2) * std::exp2(random.real(-149, 127))); };
+        const float divisor = any(), multiple = divisor * std::round(float(std::exp2(random.real(0, 30))));
+        for (const float x : {any(), multiple, std::nextafter(multiple, 0.0F)}) {
+            dividends.push_back(literal(Type::f32, x));
+            divisors.push_back(literal(Type::f32, divisor));
+        }
+    }
+    const auto build = [&](Operands &operand) {
+        const Tensor x = operand(array_of(dividends)), y = operand(array_of(divisors));
+        return operand.graph.map(x.shape(), [&](const std::vector<Dim> &at) { return x(at) % y(at); });
+    };
+    compare_with_evaluator(build, [&](int64_t position, const Formula &actual, const Formula &expected) {
+        INFO(text_of(dividends[position]), text_of(divisors[position]));
+        REQUIRE(same_value(actual, expected));
+    });
+}
+
+TEST_CASE("tanh in float64 is good to a few units in the last place") {
+    Random random(7);
+    std::vector<Formula> points = awkward_values(Type::f64);
+    while (points.size() < 20000) {
+        for (const double x : {random.real(-25, 25), random.real(-1, 1), std::exp2(random.real(-1074, 1023))})
+            points.push_back(literal(Type::f64, x));
+    }
+    const auto build = [&](Operands &operand) {
+        const Tensor x = operand(array_of(points));
+        return operand.graph.map(x.shape(), [&](const std::vector<Dim> &at) { return apply(Op::tanh, {x(at)}); });
+    };
+    compare_with_evaluator(build, [&](int64_t position, const Formula &actual, const Formula &expected) {
+        if (same_value(actual, expected)) return;
+        const double wanted = expected.number().value();
+        INFO(text_of(points[position]));
+        REQUIRE(std::abs(actual.number().value() - wanted) <= std::ldexp(8.0, std::ilogb(wanted) - 52));
+    });
+}
+
 TEST_CASE("powers follow C for all pairs of awkward values, and are good to one unit in the last place") {
     std::vector<Formula> points = awkward_values(Type::f32);
     Random random(2);

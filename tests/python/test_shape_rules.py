@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import models
-from exactness import check, check_model, whole
+from exactness import check, check_model, steps_of, whole
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -216,3 +216,9 @@ def test_long_products_of_two_inputs(seed: int, tmp_path: Path) -> None:
     order = [*range(len(batch)), len(batch) + 1, len(batch)]
     move = f"Transpose<perm = {order}>" if seed % 3 == 0 else "Identity"
     check(tmp_path, seed, f"w = {move}(b) y = MatMulInteger(a, w, za, zb)", feed, **zeros)
+
+
+def test_constant_weights_are_not_summed_for_a_computed_zero_point(tmp_path: Path) -> None:
+    body = "q, s, z = DynamicQuantizeLinear(x) y = MatMulInteger(q, w, z, wz)"
+    check(tmp_path, 0, body, {"x": whole(5, 300)}, w=random_bytes(0, 300, 40), wz=np.array(128, np.uint8))
+    assert not [step["kernel"] for step in steps_of(tmp_path) if " sum " in step["kernel"]]
