@@ -34,8 +34,8 @@ struct WinogradStages {
     Halide::Func factors;  ///< and along y: (channel, tile x, tile y, i, j, batch...)
     Halide::Func sums;     ///< with the arguments of `factors`
     Halide::Func products; ///< `sums` in another order: (channel, i, j, tile x, tile y, batch...)
-    Halide::Func down;     ///< transformed back along y: (channel, i, y % 4, tile x, tile y, batch...)
-    Halide::Func tile;     ///< and along x: (channel, x % 4, y % 4, tile x, tile y, batch...)
+    Halide::Func down;     ///< transformed back along y: (channel, i, y in the tile, tile x, tile y, batch...)
+    Halide::Func tile;     ///< and along x: (channel, x and y in the tile, tile x, tile y, batch...)
     Halide::RDom depth;    ///< (place in the group, depth / group)
 };
 

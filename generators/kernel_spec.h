@@ -45,7 +45,8 @@ struct ProductSpec {
         /// A group is adjacent rows of one channel, and serves `rows` rows of the output.
         /// Weights: [channel / lanes, rows, row steps, taps across, lanes, group].
         depthwise,
-        /// F(4x4, 3x3) in int16. Weights: [6, 6, channel / lanes, depth / group, lanes, group].
+        /// In int16: see winograd.h. Weights: [points down, points across, channel / lanes, depth / group, lanes,
+        /// group].
         winograd,
     };
     /// The kernel's first operands. The bias has one element for each channel of the output.

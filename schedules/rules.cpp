@@ -1,6 +1,7 @@
 // The hand rules for products.
 #include "schedules/rules.h"
 
+#include "generators/winograd.h"
 #include "graph/rewrite.h"
 #include "schedules/rule_terms.h"
 
@@ -253,7 +254,8 @@ void decide_depthwise(const KernelSpec &spec, const ProductSpec &product, const 
 
 void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const Target &target, KnobSetter &knob) {
     const int64_t vectors = extent_of(spec, 0) / product.lanes, whole = vectors_to_divide(spec, product);
-    const int64_t across = ceil_of(extent_of(spec, 1), 4), down = ceil_of(extent_of(spec, 2), 4);
+    const WinogradAxis x(product.pixels[0].window.taps), y(product.pixels[1].window.taps);
+    const int64_t across = ceil_of(extent_of(spec, 1), x.tile), down = ceil_of(extent_of(spec, 2), y.tile);
     const Tile tile = best_tile(target, vectors, across, down, spare_registers(product, target), [&](const Tile &each) {
         return std::has_single_bit(uint64_t(each.vectors)) && each.vectors <= 4 && whole % each.vectors == 0;
     });
@@ -262,10 +264,10 @@ void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const T
     int64_t channels = extent_of(spec, 0);
     if (const int64_t each = product.group_channels)
         channels = each * knob("groups", ceil_of(32, each), 1, channels / each);
-    const int width = knob("width", tile.width, 1, std::min<int64_t>(ceil_of(limit_of(spec, 1), 4), 16));
-    const int height = knob("height", tile.height, 1, std::min<int64_t>(ceil_of(limit_of(spec, 2), 4), 8));
+    const int width = knob("width", tile.width, 1, std::min<int64_t>(ceil_of(limit_of(spec, 1), x.tile), 16));
+    const int height = knob("height", tile.height, 1, std::min<int64_t>(ceil_of(limit_of(spec, 2), y.tile), 8));
     // A patch is a strip of a band. The weights are read once for each, so the more of them the more tiles it takes.
-    const int64_t weight_bytes = 72 * typical(product.depth) * channels;
+    const int64_t weight_bytes = typical(product.depth) * channels * x.points * y.points * 2;
     const int64_t patch = weight_bytes > 2048 * kib ? 56 : weight_bytes > 384 * kib ? 32 : 16;
     const int64_t columns = ceil_of(across, width), rows = ceil_of(down, height), tiles = int64_t(width) * height;
     const int strip = knob("strip", ceil_of(columns, ceil_of(columns * tiles, patch + patch / 4)), 1, 1 << 20);
@@ -273,7 +275,8 @@ void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const T
     knob("band", ceil_of(rows, bands), 1, 1 << 20);
     knob("prefetch", weight_bytes > 384 * kib, 0, 1);
     const int64_t shares = product.group_channels != 0 ? ceil_of(extent_of(spec, 0), channels) : vectors / tile.vectors;
-    knob("split_channels", bands < 6 && bands % 2 == 1 && shares >= 2, 0, 1);
+    const int64_t patches = has_few_rows(spec) ? ceil_of(columns, strip) : bands;
+    knob("split_channels", patches < 6 && patches % 2 == 1 && shares >= 2, 0, 1);
 }
 
 /// AVX-512 narrows a vector in one instruction, and the others pack several at once. That gains less than a last block
@@ -317,29 +320,47 @@ int64_t matrix_steps(int64_t depth) {
 }
 
 bool allows_winograd(const Product &product) {
-    const auto is_plain_3 = [](const Window &window) {
-        return window.taps == 3 && window.stride == 1 && window.dilation == 1;
+    const auto is_plain = [](const Window &window) {
+        return window.taps != 2 && window.taps <= 4 && window.stride == 1 && window.dilation == 1;
     };
-    return product.input.type() == Type::u8 && product.batch_axes == 0 && product.windows.size() == 2 &&
-           std::ranges::all_of(product.windows, is_plain_3) && product.weights.is_constant();
+    const std::vector<Window> &windows = product.windows;
+    return product.input.type() == Type::u8 && windows.size() <= 2 && std::ranges::all_of(windows, is_plain) &&
+           std::ranges::count(windows, 1, &Window::taps) < std::ssize(windows) && product.weights.is_constant();
 }
 
-bool winograd_pays(const Target &target, const Product &product, int64_t width, int64_t height,
-                   std::optional<double> share) {
+bool is_plain_3x3(const Product &product) {
+    return allows_winograd(product) && std::ranges::count(product.windows, 3, &Window::taps) == 2;
+}
+
+bool winograd_pays(const Target &target, const Product &product, const Shape &output, std::optional<double> share) {
     if (target.has_matrix_unit()) return false;
-    const int64_t tiles = ceil_of(width, 4) * ceil_of(height, 4), lanes = target.lanes();
-    const double fill = share.value_or(1) * double(width * height) / double(16 * tiles);
+    int64_t tiles = 1, points = 1;
+    double direct = share.value_or(1);
+    for (size_t back = 1; back <= product.windows.size(); back++) {
+        const WinogradAxis axis(product.windows[product.windows.size() - back].taps);
+        const int64_t extent = typical(output[output.size() - back]);
+        tiles *= ceil_of(extent, axis.tile);
+        points *= axis.points;
+        direct *= double(extent * axis.taps);
+    }
+    const double saving = direct / double(tiles * points); // in multiplies: at most 4
     const int64_t inputs = product.weights.shape()[1].typical(), channels = product.weights.shape()[0].typical();
-    const int64_t outputs = channels / product.groups, narrower = std::min(inputs, ceil_of(outputs, lanes) * lanes);
-    // With four times fewer multiplies, at half the rate of a byte multiply, the transforms and eight times the weights
-    // must be shared by many more channels and tiles than where the direct sum is in words too. So must a copy.
-    if (target.multiply != Multiply::words) return fill >= 0.75 && tiles >= 28 && narrower >= (share ? 64 : 32);
-    // A fit to Zen 3: the products take 0.3 of the direct sum's time, and transforms and copies go by the channels.
-    if (share) return tiles >= 9 && fill >= 0.4 + 2.5 / double(inputs) + 2.5 / double(outputs);
+    const int64_t lanes = target.lanes(), outputs = channels / product.groups;
+    const int64_t narrower = std::min(inputs, ceil_of(outputs, lanes) * lanes);
+    const bool is_usual = !share && is_plain_3x3(product);
+    // At half the rate of a byte multiply, the transforms and eight times the weights must be shared by many more
+    // channels and tiles than where the direct sum is in words too. So must a copy.
+    if (target.multiply != Multiply::words) return saving >= 3 && tiles >= 28 && narrower >= (is_usual ? 32 : 64);
+    // A fit to Zen 3, with a margin for the weights. Transforms and copies go by the channels.
+    if (!is_usual) return tiles >= 9 && saving >= 1.6 + 10 / double(inputs) + 10 / double(outputs);
     // Narrow groups are transformed side by side, in full vectors.
     const bool has_depth =
         product.groups > 1 ? inputs * ceil_of(lanes, outputs) >= 8 && channels >= 16 : narrower >= 16;
-    return fill >= 0.5 && tiles >= 9 && has_depth;
+    return saving >= 2 && tiles >= 9 && has_depth;
+}
+
+bool has_few_rows(const KernelSpec &spec) {
+    return spec.product.value().pixels[1].window.taps == 1 && extent_of(spec, 2) < 8;
 }
 
 } // namespace quench

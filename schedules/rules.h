@@ -39,10 +39,13 @@ std::set<int> large_operands(const KernelSpec &spec);
 
 /// By its windows and types; the weights must suit it too.
 bool allows_winograd(const Product &product);
-/// Whether Winograd is expected to beat the direct sum, for a 3x3 layer that could take either. If the layer
-/// stands for one with another window, `share` is the other's multiplies over its own.
-bool winograd_pays(const Target &target, const Product &product, int64_t width, int64_t height,
-                   std::optional<double> share = {});
+/// That, with 3x3 taps.
+bool is_plain_3x3(const Product &product);
+/// Whether Winograd is expected to beat the direct sum, for a layer that could take either. If the layer stands for one
+/// with another window, `share` is the other's multiplies over its own.
+bool winograd_pays(const Target &target, const Product &product, const Shape &output, std::optional<double> share = {});
+/// Whether a Winograd kernel runs along one axis, and has too few rows to share among threads.
+bool has_few_rows(const KernelSpec &spec);
 
 /// Whether a matrix unit is expected to beat vectors, for a layer that sums `taps` runs of `depth` bytes.
 bool matrix_pays(int64_t pixels, int64_t depth, int64_t taps);

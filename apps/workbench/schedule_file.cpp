@@ -45,9 +45,9 @@ KernelChoice choice_from(const Json &entry, const fs::path &folder) {
     return choice;
 }
 
-/// In version 1, an entry for a grouped, dilated or large window is one for the direct sum.
+/// In version 1, an entry for any other window than a plain 3x3 in one group is one for the direct sum.
 void migrate_from_version_1(const std::string &signature, KernelChoice &choice) {
-    static const std::regex other_window(R"(conv (?!3x3 \d)(\d{1,9}x)?([3-9]|\d{2,9})x([3-9]|\d{2,9})[ /])");
+    static const std::regex other_window(R"(conv (?!3x3 \d)(\d{1,9}x){0,2}([3-9]|\d{2,9})(x\d{1,9})?[ /])");
     if (std::regex_search(signature, other_window, std::regex_constants::match_continuous))
         choice.knobs.try_emplace("winograd", 0);
 }

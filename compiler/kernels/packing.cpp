@@ -60,27 +60,37 @@ Tensor pack_depthwise(Graph &graph, const Product &product, const ProductPlan &p
                 });
 }
 
+/// Of the weights along one axis, at a point.
+Formula transformed(const WinogradAxis &axis, Tensor factors, const Dim &point,
+                    const std::function<Formula(int)> &tap) {
+    Formula sum = literal(Type::s16, 0);
+    for (int k = 0; k < axis.taps; k++) sum = sum + factors(std::vector<Dim>{point, k}) * tap(k);
+    return sum;
+}
+
+Tensor weight_factors(Graph &graph, const WinogradAxis &axis) {
+    std::vector<int> entries(size_t(axis.points) * axis.taps);
+    for (int i = 0; i < std::ssize(entries); i++) entries[i] = axis.weight_factor(i / axis.taps, i % axis.taps);
+    return graph.constant(Array::of(Type::s16, {axis.points, axis.taps}, entries));
+}
+
 Tensor pack_winograd(Graph &graph, const Product &product, const ProductPlan &plan) {
-    std::vector<int> entries;
-    for (const auto &row : winograd_weight_matrix) entries.insert(entries.end(), std::begin(row), std::end(row));
-    const Tensor matrix = graph.constant(Array::of(Type::s16, {6, 3}, entries));
-    const auto transform = [&](const Dim &i, const std::function<Formula(const Dim &)> &tap) {
-        Formula sum = literal(Type::s16, 0);
-        for (int k = 0; k < 3; k++) sum = sum + matrix(std::vector<Dim>{i, k}) * tap(k);
-        return sum;
-    };
-    const Tensor across = graph.map({plan.channels, 3, 6, plan.spec.depth}, [&](const std::vector<Dim> &at) {
-        return transform(at[2], [&](const Dim &x) {
-            const Dim input = within_group(product, plan, at[0], at[3]);
-            return cast(Type::s16, element_or_padding(product.weights, {at[0], input, at[1], x}));
+    const WinogradAxis x_axis(plan.spec.pixels[0].window.taps), y_axis(plan.spec.pixels[1].window.taps);
+    const Tensor x_factors = weight_factors(graph, x_axis), y_factors = weight_factors(graph, y_axis);
+    const Tensor across =
+        graph.map({plan.channels, y_axis.taps, x_axis.points, plan.spec.depth}, [&](const std::vector<Dim> &at) {
+            return transformed(x_axis, x_factors, at[2], [&](int x) {
+                std::vector<Dim> tap = {at[0], within_group(product, plan, at[0], at[3]), at[1], x};
+                if (product.windows.size() == 1) tap.erase(tap.begin() + 2);
+                return cast(Type::s16, element_or_padding(product.weights, tap));
+            });
         });
-    });
-    across.value(); // once, rather than for each of its six uses
+    across.value(); // once, rather than for each of its uses
     const Tensor packed =
-        pack(graph, plan, Type::s16, {6, 6}, {floor_div(plan.spec.depth, plan.spec.group)},
+        pack(graph, plan, Type::s16, {y_axis.points, x_axis.points}, {floor_div(plan.spec.depth, plan.spec.group)},
              [&](const std::vector<Dim> &at, const Dim &channel, const std::vector<Dim> &step, const Dim &place) {
-                 return transform(at[0], [&](const Dim &y) {
-                     return across(std::vector{channel, y, at[1], step[0] * plan.spec.group + place});
+                 return transformed(y_axis, y_factors, at[0], [&](int y) {
+                     return across(std::vector<Dim>{channel, y, at[1], step[0] * plan.spec.group + place});
                  });
              });
     packed.value();

@@ -136,7 +136,7 @@ private:
         const int channel_axis = product.channel_axis;
         KnobSetter knob(options_.choice_for(product_signature(*layer.node())).knobs);
         // Folding widens the weights, and leaves no window that Winograd takes.
-        const bool may_fold = !options_.optimize_size && !(knob.is_wanted("winograd") && allows_winograd(product));
+        const bool may_fold = !options_.optimize_size && !(knob.is_wanted("winograd") && is_plain_3x3(product));
         if (const auto folded = may_fold ? with_folded_pixels(graph_, *layer.node(), target_) : std::nullopt) {
             Storage storage = places_.allocate(layer.type(), folded->layer.shape(), channel_axis);
             lower_product(folded->layer, layer, knob, storage);

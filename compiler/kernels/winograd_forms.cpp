@@ -4,6 +4,9 @@
 #include "graph/rewrite.h"
 #include "schedules/rule_terms.h"
 
+#include <cmath>
+#include <ranges>
+
 namespace quench {
 namespace {
 
@@ -18,27 +21,32 @@ bool sums_suit_winograd(const Array &weights) {
     return true;
 }
 
-/// Whether it is an integer convolution with at least 3 taps along each of the last two axes.
-bool has_room_for_3x3(const Product &product) {
-    const std::vector<Window> &windows = product.windows;
-    return product.input.type() == Type::u8 && windows.size() >= 2 &&
-           std::min(windows.end()[-2].taps, windows.back().taps) >= 3;
+/// Whether it is an integer convolution with 3 taps or more along one of the last two axes.
+bool has_enough_taps(const Product &product) {
+    const auto is_long = [](const Window &window) { return window.taps >= 3; };
+    return product.input.type() == Type::u8 &&
+           std::ranges::any_of(product.windows | std::views::reverse | std::views::take(2), is_long);
 }
 
-/// One axis of a window, as a plain one of `taps`: 3, or 1 for the slices of a volume.
+/// One axis of a window, as a plain one of 1, 3 or 4 taps.
 class PlainAxis {
 public:
     PlainAxis(Window window, int64_t taps, const Dim &inputs, const Dim &outputs)
         : window_(std::move(window)), taps_(taps), outputs_(outputs) {
         // Padding as wide as the dilation serves both the run of pixels before it and the one after.
         const int64_t dilation = window_.dilation;
-        const bool shares_padding =
-            provably_at_most(dilation, window_.pad) && provably_at_most(inputs + window_.pad, outputs + dilation);
-        gap_ = shares_padding ? 1 : 2;
+        const bool shares_padding = window_.taps == 3 && taps == 3 && provably_at_most(dilation, window_.pad) &&
+                                    provably_at_most(inputs + window_.pad, outputs + dilation);
+        gap_ = shares_padding ? 1 : taps - 1;
         period_ = ceil_div(outputs, dilation) + gap_;
     }
 
-    bool is_possible() const { return !moves_pixels() || (window_.taps == 3 && window_.stride == 1); }
+    /// The multiplies for each result along this axis, or infinity.
+    double cost() const {
+        const WinogradAxis axis(taps_);
+        return moves_pixels() && window_.stride > 1 ? INFINITY : double(pieces() * axis.points) / axis.tile;
+    }
+    int64_t taps() const { return taps_; }
     /// How many times the channels grow.
     int64_t pieces() const {
         return std::min(window_.taps, window_.stride * ceil_of(window_.taps, taps_ * window_.stride));
@@ -51,9 +59,10 @@ public:
         return (floor_div(piece, window_.stride) * taps_ + at) * window_.stride + mod(piece, window_.stride);
     }
     Dim input(const Dim &piece, const Dim &at) const {
-        if (!moves_pixels()) return at * window_.stride + tap(piece, 0) * window_.dilation - window_.pad;
+        const Dim start = tap(piece, 0) * window_.dilation - window_.pad;
+        if (!moves_pixels()) return start + at * window_.stride;
         // With shared padding, the last pixel begins a run that does not exist, and must be padding too.
-        return output(at) - window_.pad - floor_div(at, period_ * window_.dilation) * window_.dilation;
+        return start + output(at) - floor_div(at, period_ * window_.dilation) * window_.dilation;
     }
     Dim output(const Dim &at) const {
         return moves_pixels() ? mod(at, period_) * window_.dilation + floor_div(at, period_) : at;
@@ -83,12 +92,31 @@ std::pair<Dim, Shape> split_channel(const Dim &channel, const Dim &inputs, const
     return {rest * inputs + mod(channel, inputs), pieces};
 }
 
-Tensor plain_weights(Graph &graph, Tensor weights, const std::vector<PlainAxis> &axes, int64_t pieces) {
+/// Winograd takes two axes, so the first of a volume's three is left with one tap, and dropped.
+std::vector<PlainAxis> plain_axes(const Product &product, const Shape &output) {
+    const size_t count = product.windows.size(), first = output.size() - count;
+    std::vector<PlainAxis> axes;
+    for (size_t i = 0; i < count; i++) {
+        const auto with = [&](int64_t taps) {
+            return PlainAxis(product.windows[i], taps, product.input.shape()[first + i], output[first + i]);
+        };
+        axes.push_back(i + 2 < count ? with(1) : std::ranges::min({with(1), with(3), with(4)}, {}, &PlainAxis::cost));
+    }
+    return axes;
+}
+
+Tensor plain_weights(Graph &graph, Tensor weights, const std::vector<PlainAxis> &axes) {
     const Shape &shape = weights.shape();
-    return graph.map({shape[0], shape[1] * pieces, 3, 3}, [&](std::vector<Dim> at) {
+    Shape plain = {shape[0], shape[1]};
+    for (const PlainAxis &axis : axes) {
+        plain[1] = plain[1] * axis.pieces();
+        plain.emplace_back(axis.taps());
+    }
+    if (axes.size() == 3) plain.erase(plain.begin() + 2);
+    return graph.map(plain, [&](std::vector<Dim> at) {
         const auto [channel, piece] = split_channel(at[1], shape[1], axes);
         at[1] = channel;
-        at.insert(at.begin() + 2, axes.size() - 2, 0);
+        if (axes.size() == 3) at.insert(at.begin() + 2, 0);
         for (size_t i = 0; i < axes.size(); i++) at[2 + i] = axes[i].tap(piece[i], at[2 + i]);
         return element_or_padding(weights, at);
     });
@@ -98,9 +126,9 @@ Tensor plain_weights(Graph &graph, Tensor weights, const std::vector<PlainAxis> 
 
 bool takes_winograd(const Product &product, const Shape &output, const Target &target, bool optimize_size,
                     KnobSetter &knob) {
-    if (!has_room_for_3x3(product)) return false;
+    if (!has_enough_taps(product)) return false;
     const bool is_allowed = allows_winograd(product) && !optimize_size;
-    const bool pays = is_allowed && winograd_pays(target, product, output.back().typical(), output.end()[-2].typical());
+    const bool pays = is_allowed && winograd_pays(target, product, output);
     return knob("winograd", pays, 0, is_allowed) != 0 &&
            knob("winograd", pays, 0, sums_suit_winograd(product.weights.value())) != 0;
 }
@@ -109,36 +137,32 @@ std::optional<OtherForm> with_plain_window(Graph &graph, const Node &layer, Tens
                                            KnobSetter &knob) {
     const Map &map = std::get<Map>(layer.definition);
     const Product &original = map.product.value();
-    if (!has_room_for_3x3(original) || allows_winograd(original) || !original.weights.is_constant()) return {};
+    if (!has_enough_taps(original) || allows_winograd(original) || !original.weights.is_constant()) return {};
     const Shape &weights = original.weights.shape();
     if (original.groups > 1 && mod(weights[0], original.groups * target.lanes()) != 0) return {};
 
-    const size_t count = original.windows.size(), first = layer.shape.size() - count;
+    const std::vector<PlainAxis> axes = plain_axes(original, layer.shape);
+    const size_t count = axes.size(), first = layer.shape.size() - count;
+    Product product = original;
+    product.windows.clear();
     Shape shape = layer.shape, input = source.shape();
-    std::vector<PlainAxis> axes;
-    int64_t pieces = 1;
     for (size_t i = 0; i < count; i++) {
-        axes.emplace_back(original.windows[i], i + 2 < count ? 1 : 3, input[first + i], shape[first + i]);
+        input[original.channel_axis] = input[original.channel_axis] * axes[i].pieces();
         input[first + i] = axes[i].inputs();
         shape[first + i] = axes[i].outputs();
-        pieces *= axes[i].pieces();
+        if (i + 2 >= count) product.windows.push_back({.taps = axes[i].taps()});
     }
-    input[original.channel_axis] = input[original.channel_axis] * pieces;
-    // If more than half of the new weights are 0, too few multiplies are saved.
-    const double real_share =
-        double(element_count({weights.begin() + 2, weights.end()}).typical()) / double(9 * pieces);
-    if (real_share < 0.5 || !std::ranges::all_of(axes, &PlainAxis::is_possible)) return {};
-
-    Product product = original;
-    product.windows = {{.taps = 3}, {.taps = 3}};
-    product.weights = plain_weights(graph, original.weights, axes, pieces);
-    const int64_t results = element_count(shape).typical();
-    const double share = real_share * double(element_count(layer.shape).typical()) / double(results);
-    const bool fits = std::max(element_count(input).typical(), results) <= max_elements; // each run checks free sizes
-    const bool pays = knob.wanted_or("winograd", 1) != 0 &&
-                      winograd_pays(target, product, shape.back().typical(), shape.end()[-2].typical(), share) &&
+    product.weights = plain_weights(graph, original.weights, axes);
+    if (!allows_winograd(product)) return {};
+    const auto work = [](const Shape &output, const Shape &factors) {
+        return double(element_count(output).typical()) * double(element_count(factors).typical());
+    };
+    const double share = work(layer.shape, weights) / work(shape, product.weights.shape());
+    const bool fits = std::max(element_count(input).typical(), element_count(shape).typical()) <=
+                      max_elements; // each run checks free sizes
+    const bool pays = knob.wanted_or("winograd", 1) != 0 && winograd_pays(target, product, shape, share) &&
                       sums_suit_winograd(original.weights.value());
-    if (knob("as_3x3", pays, 0, fits) == 0) return {};
+    if (knob("plain_window", pays, 0, fits) == 0) return {};
 
     product.input = graph.map(input, [&](std::vector<Dim> at) {
         const auto [channel, piece] = split_channel(at[original.channel_axis], weights[1], axes);

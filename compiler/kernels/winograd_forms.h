@@ -1,4 +1,4 @@
-// Which convolutions Winograd computes. Some have other windows than its plain 3x3, and are first brought to that.
+// Which convolutions Winograd computes. It takes plain windows of up to 4x4 taps, to which others are first brought.
 #pragma once
 #include "compiler/kernels/other_form.h"
 #include "schedules/rules.h"
@@ -11,12 +11,12 @@ namespace quench {
 bool takes_winograd(const Product &product, const Shape &output, const Target &target, bool optimize_size,
                     KnobSetter &knob);
 
-/// A dilated or large window as a plain 3x3 one over a copy of `source`, which holds the layer's input, if Winograd is
+/// A dilated or large window as a plain one over a copy of `source`, which holds the layer's input, if Winograd is
 /// then faster.
 ///
 /// Along a dilated axis, the pixels that share their remainder by the dilation are put side by side, with padding
-/// between them. A large window is cut into pieces of 3 taps, a stride apart, and each gets channels of its own. So
-/// does each slice of a window over a volume.
+/// between them. A large window is cut into pieces of 3 or 4 taps, a stride apart, and each gets channels of its own.
+/// So does each slice of a window over a volume.
 std::optional<OtherForm> with_plain_window(Graph &graph, const Node &layer, Tensor source, const Target &target,
                                            KnobSetter &knob);
 

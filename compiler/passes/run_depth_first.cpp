@@ -73,7 +73,7 @@ private:
         if (!product) return 0;
         const int64_t width = layer.shape[3].typical(), all = layer.shape[rows].typical();
         const auto effort = [&](int64_t count) {
-            const bool is_winograd = allows_winograd(*product) && winograd_pays(target_, *product, width, count);
+            const bool is_winograd = is_plain_3x3(*product) && winograd_pays(target_, *product, {count, width});
             return is_winograd ? 0.7 * double(4 * ceil_of(count, 4)) : double(count);
         };
         const auto row_work =

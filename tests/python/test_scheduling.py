@@ -124,6 +124,8 @@ def test_a_version_1_file_opens(layer: Path) -> None:
         ("conv 5x5 32->32 1x20x20 uint8", "group = 1", (32, 5, 5)),
         ("conv 3x3/2x2 32->32 1x11x11 uint8", "strides = [2,2]", (32, 3, 3)),
         ("conv 3x3x3 32->32 1x22x22x22 uint8", "group = 1", (32, 3, 3, 3)),
+        ("conv 4x1 32->32 1x21x24 uint8", "group = 1", (32, 4, 1)),
+        ("conv 3 32->32 1x22 uint8", "group = 1", (32, 3)),
     ],
 )
 def test_version_1_entries_keep_the_direct_sum(name: str, window: str, weights: tuple[int], tmp_path: Path) -> None:

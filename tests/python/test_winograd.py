@@ -1,4 +1,4 @@
-"""Winograd gives ONNX Runtime's exact results for groups, and for windows that are first brought to a plain 3x3."""
+"""Winograd gives ONNX Runtime's exact results for groups, and for windows that are first made plain."""
 
 import json
 import random
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import models
-from exactness import check_model
+from exactness import check, check_model
 from product import QUENCH, call
 
 
@@ -57,16 +57,18 @@ def test_dilated_windows(seed: int, tmp_path: Path) -> None:
     dilations = rng.sample(range(1, 6), 2)
     pads = [rng.choice([each, each, each + 1, 0]) for each in 2 * dilations]
     channels, groups = (rng.choice([3, 8, 19]), 16), rng.randint(1, 2)
-    check_layer(tmp_path, seed, channels, [3, 3], "--knob=as_3x3=1", group=groups, pads=pads, dilations=dilations)
+    check_layer(tmp_path, seed, channels, [3, 3], "--knob=plain_window=1", group=groups, pads=pads, dilations=dilations)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(12))
 def test_large_windows(seed: int, tmp_path: Path) -> None:
     rng = random.Random(seed)
-    taps, strides = map(list, zip(*rng.sample([(3, 1), (5, 1), (7, 1), (5, 2), (6, 2), (11, 4)], 2), strict=True))
+    taps, strides = map(
+        list, zip(*rng.sample([(1, 1), (3, 1), (4, 1), (5, 1), (7, 1), (5, 2), (7, 2), (11, 4)], 2), strict=True)
+    )
     pads = [rng.randint(0, count // 2) for count in 2 * taps]
     channels, groups = (rng.choice([3, 8, 19]), 16), rng.randint(1, 2)
-    check_layer(tmp_path, seed, channels, taps, "--knob=as_3x3=1", group=groups, pads=pads, strides=strides)
+    check_layer(tmp_path, seed, channels, taps, "--knob=plain_window=1", group=groups, pads=pads, strides=strides)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -74,4 +76,23 @@ def test_volumes(seed: int, tmp_path: Path) -> None:
     rng = random.Random(seed)
     taps, strides, dilations = [rng.randint(2, 4), 3, 3], [rng.randint(1, 3), 1, 1], rng.choices([1, 1, 2], k=3)
     window = {"strides": strides, "dilations": dilations, "pads": [rng.randint(0, 1) for _ in range(6)]}
-    check_layer(tmp_path, seed, (rng.choice([3, 8, 19]), 16), taps, "--knob=as_3x3=1", group=1, **window)
+    check_layer(tmp_path, seed, (rng.choice([3, 8, 19]), 16), taps, "--knob=plain_window=1", group=1, **window)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_windows_along_one_axis(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    taps, dilation = rng.choice([3, 3, 4, 5, 7, 11]), rng.choice([1, 1, 2, 5])
+    window = {"dilations": [dilation], "pads": [rng.choice([0, dilation, taps // 2 * dilation]) for _ in range(2)]}
+    channels, groups = (rng.choice([3, 8, 19]), 16), rng.randint(1, 2)
+    check_layer(tmp_path, seed, channels, [taps], "--knob=plain_window=1", group=groups, **window)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_transformed_weights_at_the_ends_of_16_bits(seed: int, tmp_path: Path) -> None:
+    signs = [np.ones(4), (-1) ** np.arange(4)]
+    patterns = [sign * np.outer(down, across) for sign in (1, -1) for down in signs for across in signs]
+    w = np.where(np.array(patterns)[:, None].repeat(6, 1) > 0, 255, 0).astype(np.uint8)
+    x = np.random.default_rng(seed).choice(np.array([0, 255], np.uint8), (1, 6, 20, 20))
+    zeros = {"z": np.array(0, np.uint8), "wz": np.array(128, np.uint8)}
+    check(tmp_path, seed, "y = ConvInteger(x, w, z, wz)", {"x": x}, "--knob=winograd=1", w=w, **zeros)

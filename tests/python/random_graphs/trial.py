@@ -169,7 +169,7 @@ def random_trial(seed: int) -> Trial:
     chances["--knob=matrix=1"] = 0.7
     chances |= {f"range={i}": 0.7 for i in range(4)} | {f"large={rng.randrange(2)}": 0.6}
     chances[f"--l2-cache={rng.choice([1, 4, 16])}"] = 0.4  # small tensors are then split into images and rows
-    chances["--knob=as_3x3=1"] = 0.6
+    chances["--knob=plain_window=1"] = 0.6
     if rng.random() < 0.5:
         chances |= {f"--knob={name}={rng.randint(0, largest)}": 0.4 for name, largest in KNOBS.items()}
     (target,) = rng.choices(list(TARGETS), list(TARGETS.values()))
