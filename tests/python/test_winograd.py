@@ -85,7 +85,8 @@ def test_windows_along_one_axis(seed: int, tmp_path: Path) -> None:
     taps, dilation = rng.choice([3, 3, 4, 5, 7, 11]), rng.choice([1, 1, 2, 5])
     window = {"dilations": [dilation], "pads": [rng.choice([0, dilation, taps // 2 * dilation]) for _ in range(2)]}
     channels, groups = (rng.choice([3, 8, 19]), 16), rng.randint(1, 2)
-    check_layer(tmp_path, seed, channels, [taps], "--knob=plain_window=1", group=groups, **window)
+    knobs = ["--knob=plain_window=1"] if taps > 4 or dilation > 1 else []
+    check_layer(tmp_path, seed, channels, [taps], *knobs, group=groups, **window)
 
 
 @pytest.mark.parametrize("seed", range(2))
