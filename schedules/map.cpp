@@ -200,10 +200,8 @@ void hand_schedule(MapStages &stages, const ScheduleContext &context) {
                 .reorder(axes[leaping_axis + 1], axes[leaping_axis]);
         }
         if (tasks == 1) return;
-        const int unit = (parallel_axis == vector_axis    ? sizes.back()
-                          : parallel_axis == leaping_axis ? rows * leaps
-                                                          : 1) *
-                         tasks;
+        const int beside = parallel_axis == leaping_axis ? rows * leaps : 1;
+        const int unit = (parallel_axis == vector_axis ? sizes.back() : beside) * tasks;
         const Halide::Expr share = Halide::Internal::simplify((context.extent(parallel_axis) + unit - 1) / unit);
         stage.split(axes[parallel_axis], task, axes[parallel_axis], share, TailStrategy::GuardWithIf)
             .parallel(task)

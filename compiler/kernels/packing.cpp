@@ -1,6 +1,8 @@
 #include "compiler/kernels/packing.h"
 
+#include "compiler/passes/inliner.h"
 #include "generators/winograd.h"
+#include "graph/rewrite.h"
 
 namespace quench {
 namespace {
@@ -107,6 +109,26 @@ Tensor pack_weights(Graph &graph, const Product &product, const ProductPlan &pla
     case ProductSpec::Algorithm::direct: break;
     }
     return pack_direct(graph, product, plan, type);
+}
+
+std::set<Node *> moved_weights(const Graph &graph) {
+    std::set<Node *> moved;
+    for (Node *node : graph.live_nodes()) {
+        const auto *map = std::get_if<Map>(&node->definition);
+        if (!map || !map->product || map->product->weights.is_constant()) continue;
+        Node *weights = map->product->weights.node();
+        if (weights->type == Type::s8 && plain_map(weights) && is_move(plain_map(weights)->formula))
+            moved.insert(weights);
+    }
+    return moved;
+}
+
+void inline_weights(Tensor packed, Tensor weights) {
+    const Map &source = std::get<Map>(weights->definition);
+    Formula &formula = std::get<Map>(packed->definition).formula;
+    formula = rewrite(formula, [&](const Formula &part) {
+        return part->tensor == weights.node() ? substitute(source.formula, source.indices, part->operands) : part;
+    });
 }
 
 Tensor pack_bias(Graph &graph, const Product &product, const ProductPlan &plan) {

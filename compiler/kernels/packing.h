@@ -9,4 +9,9 @@ Tensor pack_weights(Graph &graph, const Product &product, const ProductPlan &pla
 /// Also makes up for factors that are the input less 128.
 Tensor pack_bias(Graph &graph, const Product &product, const ProductPlan &plan);
 
+/// The computed weights that are only moved or made signed, which packing can do on its way.
+std::set<Node *> moved_weights(const Graph &graph);
+/// Lets `packed` read the source of such `weights`, which then need no place.
+void inline_weights(Tensor packed, Tensor weights);
+
 } // namespace quench

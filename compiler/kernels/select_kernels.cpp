@@ -2,10 +2,10 @@
 #include "compiler/kernels/fill_vectors.h"
 #include "compiler/kernels/kernel_list.h"
 #include "compiler/kernels/layout.h"
+#include "compiler/kernels/packing.h"
 #include "compiler/kernels/placement.h"
 #include "compiler/kernels/signature.h"
 #include "compiler/kernels/winograd_forms.h"
-#include "compiler/passes/inliner.h"
 #include "compiler/passes/passes.h"
 #include "graph/error.h"
 #include "graph/rewrite.h"
@@ -14,27 +14,6 @@ namespace quench {
 namespace {
 
 using Space = Location::Space;
-
-/// The computed weights that are only moved or made signed, which packing can do on its way.
-std::set<Node *> moved_weights(const Graph &graph) {
-    std::set<Node *> moved;
-    for (Node *node : graph.live_nodes()) {
-        const auto *map = std::get_if<Map>(&node->definition);
-        if (!map || !map->product || map->product->weights.is_constant()) continue;
-        Node *weights = map->product->weights.node();
-        if (weights->type == Type::s8 && plain_map(weights) && is_move(plain_map(weights)->formula))
-            moved.insert(weights);
-    }
-    return moved;
-}
-
-void inline_weights(Tensor packed, Tensor weights) {
-    const Map &source = std::get<Map>(weights->definition);
-    Formula &formula = std::get<Map>(packed->definition).formula;
-    formula = rewrite(formula, [&](const Formula &part) {
-        return part->tensor == weights.node() ? substitute(source.formula, source.indices, part->operands) : part;
-    });
-}
 
 class Selector {
 public:

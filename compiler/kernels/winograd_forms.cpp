@@ -28,6 +28,13 @@ bool has_enough_taps(const Product &product) {
            std::ranges::any_of(product.windows | std::views::reverse | std::views::take(2), is_long);
 }
 
+/// Of a shape that may be far past the limit.
+double typical_count(const Shape &shape) {
+    double count = 1;
+    for (const Dim &extent : shape) count *= double(extent.typical());
+    return count;
+}
+
 /// One axis of a window, as a plain one of 1, 3 or 4 taps.
 class PlainAxis {
 public:
@@ -154,14 +161,14 @@ std::optional<OtherForm> with_plain_window(Graph &graph, const Node &layer, Tens
     }
     product.weights = plain_weights(graph, original.weights, axes);
     if (!allows_winograd(product)) return {};
-    const auto work = [](const Shape &output, const Shape &factors) {
-        return double(element_count(output).typical()) * double(element_count(factors).typical());
-    };
-    const double share = work(layer.shape, weights) / work(shape, product.weights.shape());
-    const bool fits = std::max(element_count(input).typical(), element_count(shape).typical()) <=
-                      max_elements; // each run checks free sizes
-    const bool pays = knob.wanted_or("winograd", 1) != 0 && winograd_pays(target, product, shape, share) &&
-                      sums_suit_winograd(original.weights.value());
+    const double results = typical_count(shape), copied = typical_count(input);
+    const double share =
+        typical_count(layer.shape) * typical_count(weights) / (results * typical_count(product.weights.shape()));
+    // The copy must not multiply the workspace, unless that is small anyway.
+    const double room = std::max(3 * (typical_count(source.shape()) + typical_count(layer.shape)), 4096.0 * kib);
+    const bool pays = knob.wanted_or("winograd", 1) != 0 && copied <= room &&
+                      winograd_pays(target, product, shape, share) && sums_suit_winograd(original.weights.value());
+    const bool fits = std::max(copied, results) <= max_elements; // each run checks free sizes
     if (knob("plain_window", pays, 0, fits) == 0) return {};
 
     product.input = graph.map(input, [&](std::vector<Dim> at) {

@@ -71,6 +71,7 @@ Sliding::Sliding(OnnxNode &node, Tensor input, const std::vector<int64_t> &kerne
     for (const Window &window : read_windows(node, kernel)) {
         const size_t i = axes_.size();
         const int64_t span = span_of(window);
+        if (span > max_elements) refuse("a window spans {} elements, the limit is {}", span, max_elements);
         Axis axis{window, extents[i]};
         if (mode == AutoPad::same_upper || mode == AutoPad::same_lower) {
             axis.output = ceil_div(axis.input, window.stride);

@@ -26,6 +26,8 @@ TEST_CASE("a node that cannot be lowered is refused with its cause") {
         {R"(s = Constant<value_ints=[1,1,6]>() t = Reshape(x, s)
             y = AveragePool<kernel_shape=[2], dilations=[2], strides=[2], ceil_mode=1, count_include_pad=1>(t))",
          "a dilated window overhangs the pads"},
+        {R"(s = Constant<value_ints=[1,1,6]>() t = Reshape(x, s) y = Conv<dilations=[1000000000], auto_pad="SAME_UPPER">(t, t))",
+         "a window spans 5000000001 elements"},
         {"s = Constant<value_ints=[1,1,6]>() t = Reshape(x, s) d = Cast<to=11>(t) y = ConvTranspose(d, d)",
          "the input is float64, expected float32 or float16"},
         {"s = Constant<value_ints=[1,2,3]>() t = Reshape(x, s) n = Size(x) y = STFT(t, n)", "expected 1 or 2"},
