@@ -154,12 +154,11 @@ Expr vector_log(const Expr &x) {
 }
 
 Expr vector_tanh(const Expr &x) {
-    // tanh(x) = 2 * logistic(2 * x) - 1, by the rational function that QLinearSigmoid uses, with the twos folded in.
-    const Expr v = clamp_keeping_nan(x, -9.0F, 9.0F), u = v * v;
-    const Expr above = polynomial(u, {4.4751975e-08F, 2.9600595e-05F, 0.0038948792F, 0.13622034F, 0.9931518F});
-    const Expr below =
-        polynomial(u, {6.248933e-10F, 1.4748215e-06F, 0.00040262836F, 0.02723181F, 0.4672706F, 0.9931519F});
-    return clamp_keeping_nan(strict(Op::divide, above * v, below), -1.0F, 1.0F);
+    // A minimax fit of tanh(x) / x up to 8.7. Past that it stays as it is, and so the product passes 1.
+    const Expr u = strict(Op::min, strict(Op::multiply, x, x), 8.7F * 8.7F);
+    const Expr above = polynomial(u, {1.3961848e-08F, 2.1043588e-05F, 0.003521928F, 0.13403206F, 1.0F});
+    const Expr below = polynomial(u, {8.0237976e-07F, 0.00033287395F, 0.025977185F, 0.4673653F, 1.0F});
+    return clamp_keeping_nan(strict(Op::divide, strict(Op::multiply, above, x), below), -1.0F, 1.0F);
 }
 
 Expr vector_tanh_of_double(const Expr &x) {
