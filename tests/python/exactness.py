@@ -37,7 +37,7 @@ def check(folder: Path, seed: int, body: str, feed: dict[str, Array], *options: 
     check_model(path, seed, feed, {}, *options)
 
 
-def steps_of(folder: Path) -> list[dict[str, Any]]:
+def steps_of(folder: Path, *options: str) -> list[dict[str, Any]]:
     """Those of the model that `check` wrote, on the host."""
-    report = json.loads(call(QUENCH, "explain", folder / "net.onnx", "--json", "--seconds", "0.01"))
+    report = json.loads(call(QUENCH, "explain", folder / "net.onnx", *options, "--json", "--seconds", "0.01"))
     return list(report["runs"][0]["steps"])

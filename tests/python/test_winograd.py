@@ -1,6 +1,5 @@
 """Winograd gives ONNX Runtime's exact results for groups, and for windows that are first made plain."""
 
-import json
 import random
 from pathlib import Path
 
@@ -8,8 +7,7 @@ import numpy as np
 import pytest
 
 import models
-from exactness import check, check_model
-from product import QUENCH, call
+from exactness import check, check_model, steps_of
 
 
 def check_layer(
@@ -38,8 +36,7 @@ def check_layer(
     ranges = [f"--dim={name}=1..99:{size}" for name, size in dims.items() if is_free]
     options = ("--knob=winograd=1", *ranges, *options)
     check_model(path, seed, feed, dims if is_free else {}, *options)
-    report = json.loads(call(QUENCH, "explain", path, *options, "--json", "--seconds=0"))
-    assert "winograd" in [step.get("algorithm") for step in report["runs"][0]["steps"]]
+    assert "winograd" in [step.get("algorithm") for step in steps_of(folder, *options)]
 
 
 @pytest.mark.parametrize("seed", range(8))
