@@ -27,7 +27,7 @@ Halide::Expr vector_erf(const Halide::Expr &x);
 Halide::Expr vector_pow(const Halide::Expr &x, const Halide::Expr &y);
 Halide::Expr vector_arc(Op op, const Halide::Expr &x); ///< asin, acos or atan
 Halide::Expr vector_sine(Op sin_or_cos, const Halide::Expr &x);
-/// The same for float64.
+/// As vector_tanh, for float64.
 Halide::Expr vector_tanh_of_double(const Halide::Expr &x);
 /// C's fmodf, exactly.
 Halide::Expr vector_remainder(const Halide::Expr &x, const Halide::Expr &y);

@@ -36,6 +36,9 @@ struct StepLists {
     int64_t steps() const { return 2 * chains + singles; }
 };
 
+/// The adjacent factors that one lane of a multiply-add instruction takes.
+inline int group_of(Type factor_type) { return is_float(factor_type) ? 1 : 4 / size_of(factor_type); }
+
 /// Weights are packed for one multiply-add instruction: `lanes` output channels, each with `group` adjacent weights.
 /// The arrays below are written outermost axis first, and padded with zeros.
 struct ProductSpec {

@@ -20,7 +20,7 @@ Formula read_through_maps(const Formula &formula) {
         if (!map || part->tensor->value || element_count(part->tensor->shape).typical() <= 4096) return part;
         int size = 0;
         visit(map->formula, [&](const Formula &inner) { size += is_reduction(inner->op) ? 1000 : 1; });
-        const Formula inlined = size < 100 ? substitute(map->formula, map->indices, part->operands) : Formula();
+        const Formula inlined = size < 100 ? map->element_at(part->operands) : Formula();
         return inlined && !has_tangled_indices(inlined) ? read_through_maps(inlined) : part;
     });
 }

@@ -125,10 +125,10 @@ Tensor Graph::product(const Shape &shape, Product product,
                       const std::function<Formula(const Formula &sum, const std::vector<Dim> &)> &finish) {
     const Type input = product.input.type(), weights = product.weights.type();
     const bool bytes = input == Type::u8 && weights == Type::s8;
-    invariant(bytes || (input == Type::f32 && weights == Type::f32), "a product is uint8 x int8 or float32");
+    invariant(bytes || (is_float(input) && input != Type::f16 && weights == input), "a product's types");
     invariant(product.input.rank() == int(shape.size()), "a product keeps its input's rank");
     invariant(product.weights.rank() == product.batch_axes + 2 + int(product.windows.size()), "a product's weights");
-    const Type sum = bytes ? Type::s32 : Type::f32;
+    const Type sum = bytes ? Type::s32 : input;
     if (!product.padding) product.padding = literal(input, 0);
     if (element_count(product.weights.shape()) == 0) {
         return map(shape, [&](const std::vector<Dim> &at) {
@@ -296,6 +296,8 @@ Tensor reshape(Graph &graph, Tensor x, const Shape &shape) {
         return x(indices);
     });
 }
+
+Formula Map::element_at(const Indices &at) const { return substitute(formula, indices, at); }
 
 Formula element_or_padding(Tensor tensor, std::vector<Dim> at, const Formula &padding) {
     Formula inside = literal(Type::boolean, true);

@@ -52,7 +52,7 @@ struct Window {
     bool operator==(const Window &) const = default;
 };
 
-/// The sums of a convolution or a matrix product: uint8 x int8 to int32 (modulo 2^32), or float32 throughout.
+/// The sums of a convolution or a matrix product: uint8 x int8 to int32 (modulo 2^32), or else float32 or float64.
 ///
 /// Input and output have the same rank. One axis holds the channels; the others are pixel axes.
 struct Product {
@@ -79,6 +79,10 @@ struct Map {
     std::vector<Dim> indices;
     Formula formula;
     std::optional<Product> product = {};
+
+    /// The formula at other indices.
+    Formula element_at(const Indices &at) const;
+    Formula element_at(const std::vector<Dim> &at) const { return element_at(Indices(at.begin(), at.end())); }
 };
 
 struct Concat {
@@ -209,6 +213,9 @@ private:
 
     std::deque<std::unique_ptr<Node>> nodes_;
 };
+
+/// Of a node that is known to have one.
+inline const Product &product_of(const Node &layer) { return std::get<Map>(layer.definition).product.value(); }
 
 /// The literal at a position in row-major order.
 Formula element_of(const Array &array, int64_t position);

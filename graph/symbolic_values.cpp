@@ -28,7 +28,7 @@ private:
     Formula expand_definition(Tensor tensor, std::vector<Dim> at) {
         if (element_count(tensor.shape()).upper_bound() > largest_tensor) return {};
         if (const auto *map = std::get_if<Map>(&tensor->definition); map && !map->product) {
-            return expand(substitute(map->formula, map->indices, Indices(at.begin(), at.end())));
+            return expand(map->element_at(at));
         }
         if (const auto *concat = std::get_if<Concat>(&tensor->definition)) {
             for (const Tensor &part : concat->parts) {

@@ -33,14 +33,15 @@ Type fastest_factor_type(const Target &target) {
 std::string multiply_instruction(const Target &target, Type factor_type, bool uses_matrix) {
     if (uses_matrix) return "tdpbusd";
     const bool is_arm = target.architecture == Architecture::arm64;
-    if (factor_type == Type::f32) return is_arm ? "fmla" : target.level >= CpuLevel::avx2 ? "vfmadd" : "mulps";
+    if (is_float(factor_type) && (is_arm || target.level >= CpuLevel::avx2)) return is_arm ? "fmla" : "vfmadd";
+    if (is_float(factor_type)) return factor_type == Type::f32 ? "mulps" : "mulpd";
     if (is_arm) return factor_type == Type::s16 ? "smlal" : "sdot";
     if (target.multiply == Multiply::mixed_bytes) return factor_type == Type::s16 ? "vpdpwssd" : "vpdpbusd";
     return factor_type == Type::s16 ? "pmaddwd" : "pmaddubsw";
 }
 
 double peak_gmacs(const Target &target, Type factor_type) try {
-    const ProductSpec product{.factor_type = factor_type, .lanes = target.lanes(), .group = 4 / size_of(factor_type)};
+    const ProductSpec product{.factor_type = factor_type, .lanes = target.lanes(), .group = group_of(factor_type)};
     const bool uses_matrix = target.has_matrix_unit() && factor_type == Type::u8;
     const int channels = (uses_matrix ? 2 : target.vector_registers / 8) * product.lanes;
     const int pixels = uses_matrix ? 2 * matrix_rows : target.vector_registers == 32 ? 6 : 5;

@@ -31,11 +31,22 @@ double tiled_cycles(int64_t extent, int64_t size, bool may_be_short, double toll
                                      : repeating;
 }
 
+/// The registers that a step needs beside its sums and weights: a broadcast input, a product unless the instruction
+/// adds it at once, the ones that widen pairs, and the second weights of a chain.
+int spare_registers(const ProductSpec &product, const Target &target) {
+    if (product.has_safe_pairs) return product.lists && product.lists->chains > 0 ? 3 + product.lists->vectors : 3;
+    const bool is_fused = product.factor_type != Type::s16 || target.multiply == Multiply::mixed_bytes ||
+                          target.architecture == Architecture::arm64;
+    return is_fused ? 1 : 2;
+}
+
 /// The register tile with the fewest cycles for a layer of `vectors` x `width` x `height` sums.
-Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t height, int spare,
+Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t height, const ProductSpec &product,
                const std::function<bool(const Tile &)> &allows, ShortTiles short_tiles = {}) {
+    const int spare = spare_registers(product, target), parts = product.factor_type == Type::f64 ? 2 : 1; // of a vector
     // Two multiplies or two loads a cycle, and four cycles from one sum to the next.
-    const auto step = [&](int64_t v, int64_t pixels) {
+    const auto step = [&](int64_t block, int64_t pixels) {
+        const int64_t v = block * parts;
         return double(std::max<int64_t>({v * pixels, v + pixels, spare == 1 ? 8 : 2})) / 2 + 0.1 * double(v + pixels) +
                0.3;
     };
@@ -47,7 +58,8 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
         for (int64_t h = 1; h <= std::min<int64_t>(height, 4); h++) {
             for (int64_t w = 1; w <= std::min<int64_t>(width, 16); w++) {
                 const int64_t pixels = w * h, sums = v * pixels;
-                if (sums + (pixels > 1 ? v : 0) + spare > registers || pixels > 16 || !allows({v, w, h})) continue;
+                if (parts * (sums + (pixels > 1 ? v : 0)) + spare > registers || pixels > 16 || !allows({v, w, h}))
+                    continue;
                 const auto row = [&](int64_t block) {
                     return tiled_cycles(width, w, short_tiles.row, ShortTiles::row_toll,
                                         [&](int64_t n) { return step(block, n * h); });
@@ -63,14 +75,9 @@ Tile best_tile(const Target &target, int64_t vectors, int64_t width, int64_t hei
     return best;
 }
 
-/// The registers that a step needs beside its sums and weights: a broadcast input, a product unless the instruction
-/// adds it at once, the ones that widen pairs, and the second weights of a chain.
-int spare_registers(const ProductSpec &product, const Target &target) {
-    if (product.has_safe_pairs) return product.lists && product.lists->chains > 0 ? 3 + product.lists->vectors : 3;
-    const bool is_fused = product.factor_type != Type::s16 || target.multiply == Multiply::mixed_bytes ||
-                          target.architecture == Architecture::arm64;
-    return is_fused ? 1 : 2;
-}
+/// The bytes of the first cache that a line uses up, among lines `pitch` bytes apart. Those crowd into few of its sets,
+/// which repeat every 4 KiB.
+int64_t cache_footprint(int64_t pitch) { return std::max<int64_t>(64, std::gcd(pitch, 4 * kib)); }
 
 bool shares_weights(const ProductSpec &product, size_t axis) {
     return axis <= product.pixels.size() && product.pixels[axis - 1].weights_stride == 0;
@@ -131,14 +138,13 @@ void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, co
     const bool has_rows = spec.axes.size() > 2;
     const ShortTiles short_tiles{whole == 0 && knob.decided.at("store_vectors") == 1,
                                  has_rows && spec.axes[1].extent.constant()};
-    // Inputs that lie a multiple of 4 KiB apart share one set of the first cache, which has at least 8 ways.
     const PixelAxis &across = product.pixels[0];
     const int64_t pitch =
         (product.is_staged() && product.group_channels == 0 ? typical(product.depth) : typical(across.input_stride)) *
         across.window.stride * size_of(product.factor_type);
-    const int64_t widest = 7 * (4 * kib / std::gcd(pitch, 4 * kib));
+    const int64_t widest = 28 * kib / cache_footprint(pitch); // 7 of at least 8 ways
     const Tile tile = best_tile(
-        target, vectors, width, height, spare_registers(product, target),
+        target, vectors, width, height, product,
         [&](const Tile &each) {
             // A free extent below its tile falls back to single pixels, which must be rare and still fill the pipeline.
             const bool risks_fallback = each.width > 7 && !provably_at_most(each.width, spec.axes[1].extent);
@@ -188,11 +194,10 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const bool stages_input = product.is_staged() || is_set(knob.decided, "align_input");
     const bool streams_weights = weight_bytes > (uses_matrix ? 96 : 256) * kib && vectors >= 2 * tile_vectors;
     const int64_t band_bytes = streams_weights ? 384 * kib : taps > 1 || uses_matrix ? 64 * kib : 16 * kib;
-    // A tile that writes part of a line should find it in cache for the next. Lines far apart crowd into few sets.
+    // A tile that writes part of a line should find it in cache for the next.
     const int64_t written = size_of(spec.formula.type());
     if (!streams_weights && !has_rows && tile_vectors < vectors && tile_vectors * product.lanes * written < 64)
-        tile_bytes = std::max(
-            tile_bytes, tile_width * std::max<int64_t>(64, std::gcd(typical(spec.axes[1].stride) * written, 4 * kib)));
+        tile_bytes = std::max(tile_bytes, tile_width * cache_footprint(typical(spec.axes[1].stride) * written));
     int64_t bands = ceil_of(tiles * tile_bytes, band_bytes);
     // Inputs that another core has written come too slowly for a matrix unit, so unless the weights outweigh them,
     // each thread keeps its pixels. A staged band cannot be shared out by channels too, so there must be more of them.
@@ -217,7 +222,7 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
         knob("prefetch_epilogue", steps >= 64 && size_of(spec.formula.type()) > 1, 0, 1);
     }
     // A step of floats in 16 registers is so short that its loop costs 2% (Zen 3).
-    const bool pairs_steps = product.factor_type == Type::f32 && target.vector_registers == 16 && steps % 2 == 0;
+    const bool pairs_steps = is_float(product.factor_type) && target.vector_registers == 16 && steps % 2 == 0;
     knob("unroll", steps <= 4 ? steps : pairs_steps ? 2 : 1, 1, product.depth.constant() && !uses_matrix ? 8 : 1);
 }
 
@@ -256,7 +261,7 @@ void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const T
     const int64_t vectors = extent_of(spec, 0) / product.lanes, whole = vectors_to_divide(spec, product);
     const WinogradAxis x(product.pixels[0].window.taps), y(product.pixels[1].window.taps);
     const int64_t across = ceil_of(extent_of(spec, 1), x.tile), down = ceil_of(extent_of(spec, 2), y.tile);
-    const Tile tile = best_tile(target, vectors, across, down, spare_registers(product, target), [&](const Tile &each) {
+    const Tile tile = best_tile(target, vectors, across, down, product, [&](const Tile &each) {
         return std::has_single_bit(uint64_t(each.vectors)) && each.vectors <= 4 && whole % each.vectors == 0;
     });
     decide_vectors(tile.vectors, std::min<int64_t>(vectors, 4), whole, knob);

@@ -26,6 +26,11 @@ void describe_kernel(const Kernel &kernel, const Target &target, Json &step) {
     step["instruction"] = multiply_instruction(target, product->factor_type, is_set(kernel.choice.knobs, "matrix"));
 }
 
+double peak_for(const Json &factors, const Json &peak) {
+    const double floats = peak["float_gmacs"], integers = peak["integer_gmacs"];
+    return factors == "float32" ? floats : factors == "float64" ? floats / 2 : integers;
+}
+
 /// At the session's sizes. An extent that depends on the data counts as typical.
 int64_t value_in(const Session &session, const Dim &count) {
     const std::vector<FreeDim> &dims = session.library().variant().free_dims;
@@ -68,8 +73,7 @@ Json describe_steps(const Session &session, const std::vector<double> &step_ms, 
         if (!step_ms.empty() && step_ms[i] > 0 && step.contains("factors")) {
             const double gmacs = double(multiply_adds) / step_ms[i] / 1e6;
             step["gmacs"] = gmacs;
-            const char *limit = step["factors"] == "float32" ? "float_gmacs" : "integer_gmacs";
-            if (!peak.is_null()) step["share_of_peak"] = gmacs / peak[limit].get<double>() / threads;
+            if (!peak.is_null()) step["share_of_peak"] = gmacs / peak_for(step["factors"], peak) / threads;
         }
         steps.push_back(std::move(step));
     }

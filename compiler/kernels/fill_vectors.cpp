@@ -8,8 +8,6 @@
 namespace quench {
 namespace {
 
-const Product &product_of(const Node &layer) { return std::get<Map>(layer.definition).product.value(); }
-
 /// Where a channel lies if its group has `to` channels instead of `from`. The padding repeats a group's last.
 Dim regrouped(const Dim &channel, const Dim &from, const Dim &to) {
     return floor_div(channel, from) * to + min(mod(channel, from), to - 1);
@@ -17,7 +15,7 @@ Dim regrouped(const Dim &channel, const Dim &from, const Dim &to) {
 
 bool padding_pays(const Product &product, int64_t outputs, int64_t lanes) {
     // Floats would otherwise be gathered lane by lane, which is cheap only for small groups that repeat in each vector.
-    if (product.input.type() == Type::f32) return outputs > lanes / 4;
+    if (is_float(product.input.type())) return outputs > lanes / 4;
     if (lanes % outputs == 0) return false;
     // In steps of the sum. Finishing a vector takes about 8, and copying it 2.
     const Shape &weights = product.weights.shape();
@@ -34,7 +32,7 @@ Tensor rearranged(Graph &graph, const Map &layer, const Shape &shape, Product pr
         product.bias = graph.map({shape[axis]}, [&](const auto &at) { return bias(Shape{source_of(at[0])}); });
     return graph.product(shape, product, [&](const Formula &, std::vector<Dim> at) {
         const Dim channel = std::exchange(at[axis], source_of(at[axis]));
-        const Formula epilogue = substitute(layer.formula, layer.indices, {at.begin(), at.end()});
+        const Formula epilogue = layer.element_at(at);
         // What depends on the channel alone is rearranged once, so that it is loaded as vectors.
         return rewrite(epilogue, [&](const Formula &part) {
             if (!part->tensor || !part->tensor->is_constant || free_indices(part) != std::set{channel.text()})

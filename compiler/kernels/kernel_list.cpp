@@ -109,7 +109,7 @@ void KernelList::add_map(const Node &node, const Storage &output) {
 void KernelList::add_product(const Node &node, const ProductPlan &plan, const Storage &input, const Storage &output,
                              const Node &layer, KnobSetter &knob) {
     const Map &map = std::get<Map>(node.definition);
-    const Product &product = map.product.value();
+    const Product &product = product_of(node);
     Draft draft;
     add_operand(draft, product.input, input);
     add_operand(draft, plan.weights, storage_of_(plan.weights));
@@ -132,7 +132,7 @@ void KernelList::add_product(const Node &node, const ProductPlan &plan, const St
     if (spec.pixels.size() == draft.spec.axes.size())
         draft.spec.axes.insert(draft.spec.axes.begin() + 1, {0, 1, plan.channels});
     simplify_pixels(draft.spec, spec);
-    const Shape &weights = std::get<Map>(layer.definition).product.value().weights.shape();
+    const Shape &weights = product_of(layer).weights.shape();
     draft.call.multiply_adds =
         element_count(layer.shape) * element_count({weights.begin() + product.batch_axes + 1, weights.end()});
     finish(std::move(draft), node, output, product_signature(layer), knob);

@@ -127,12 +127,12 @@ void inline_weights(Tensor packed, Tensor weights) {
     const Map &source = std::get<Map>(weights->definition);
     Formula &formula = std::get<Map>(packed->definition).formula;
     formula = rewrite(formula, [&](const Formula &part) {
-        return part->tensor == weights.node() ? substitute(source.formula, source.indices, part->operands) : part;
+        return part->tensor == weights.node() ? source.element_at(part->operands) : part;
     });
 }
 
 Tensor pack_bias(Graph &graph, const Product &product, const ProductPlan &plan) {
-    const Type type = plan.spec.factor_type == Type::f32 ? Type::f32 : Type::s32;
+    const Type type = is_float(plan.spec.factor_type) ? plan.spec.factor_type : Type::s32;
     const Shape &shape = product.weights.shape();
     return graph.map({plan.channels}, [&](const std::vector<Dim> &at) {
         const Dim channel = min(at[0], shape[product.batch_axes] - 1);

@@ -12,7 +12,7 @@ namespace {
 using Algorithm = ProductSpec::Algorithm;
 
 Type factor_type_of(const Product &product, const Target &target) {
-    if (product.input.type() == Type::f32) return Type::f32;
+    if (is_float(product.input.type())) return product.input.type();
     if (target.multiply == Multiply::mixed_bytes) return Type::u8;
     // One bias makes up for signed factors, so it cannot serve a batch of different matrices.
     return target.multiply == Multiply::signed_bytes && product.batch_axes == 0 ? Type::s8 : Type::s16;
@@ -51,7 +51,7 @@ bool is_worth_joining(int64_t inputs, int64_t taps, bool has_matrix_unit) {
 void plan_groups(ProductPlan &plan, int64_t groups, int64_t inputs, int64_t outputs) {
     ProductSpec &spec = plan.spec;
     // In float, where 0 times another group's infinity is NaN, each lane reads its own group's channels instead.
-    const int64_t block = outputs % spec.lanes == 0 ? outputs : spec.factor_type == Type::f32 ? 1 : spec.lanes;
+    const int64_t block = outputs % spec.lanes == 0 ? outputs : is_float(spec.factor_type) ? 1 : spec.lanes;
     const int64_t spanned = spanned_groups(groups, outputs, block);
     spec.first_channel = min(floor_div(floor_div(plan.channel, block) * block, outputs), groups - spanned) * inputs;
     spec.group_channels = block == 1 ? 0 : block;
@@ -72,7 +72,7 @@ void plan_matrix(ProductPlan &plan, int64_t pixels, bool may_align, KnobSetter &
 
 /// Whether float weights lie as a matrix whose rows can be read in whole vectors of output channels.
 bool has_rows_of_vectors(const Product &product, const ProductPlan &plan, const Storage &weights) {
-    return plan.spec.factor_type == Type::f32 && product.windows.empty() && product.groups == 1 &&
+    return is_float(plan.spec.factor_type) && product.windows.empty() && product.groups == 1 &&
            weights.strides[product.batch_axes] == 1 && weights.strides.back() != 0 &&
            (weights.is_roomy() || plan.channels == product.weights.shape()[product.batch_axes]);
 }
@@ -124,7 +124,7 @@ bool reads_input_in_place(const Product &product, const Storage &input, const Ta
     const bool is_unstaged = product.windows.empty() && factor_type_of(product, target) == product.input.type();
     const bool may_use_matrix = target.has_matrix_unit() && product.input.type() == Type::u8 && channels.constant();
     const int64_t steps = may_use_matrix ? matrix_steps(channels.typical()) : 1;
-    const int64_t read_at_once = is_unstaged ? steps * 4 / size_of(product.input.type()) : 64;
+    const int64_t read_at_once = is_unstaged ? steps * group_of(product.input.type()) : 64;
     return input.is_roomy() || (product.groups == 1 && mod(channels, read_at_once) == 0);
 }
 
@@ -145,14 +145,14 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
 
     // Floats have no rows to interleave, and along one axis only the direct sum has a tile for them.
     if (product.groups > 1 && outputs == product.groups && inputs == product.groups &&
-        (product.windows.size() == 2 || (product.windows.size() == 1 && spec.factor_type != Type::f32))) {
+        (product.windows.size() == 2 || (product.windows.size() == 1 && !is_float(spec.factor_type)))) {
         spec.algorithm = Algorithm::depthwise;
     } else if (takes_winograd(product, output, target, optimize_size, knob)) {
         spec.algorithm = Algorithm::winograd;
         spec.factor_type = Type::s16;
         spec.pixels[0].is_padded = spec.pixels[1].is_padded = true;
     }
-    spec.group = 4 / size_of(spec.factor_type);
+    spec.group = group_of(spec.factor_type);
 
     if (spec.algorithm == Algorithm::depthwise) {
         if (product.windows.size() == 1) {

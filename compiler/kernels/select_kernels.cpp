@@ -123,33 +123,23 @@ private:
             return storage;
         }
         std::optional<OtherForm> form = with_padded_groups(graph_, *layer.node(), target_, knob);
-        if (!form && !options_.optimize_size) form = plain_form(layer, product, knob);
+        if (!form && !options_.optimize_size)
+            form = with_plain_window(graph_, *layer.node(), [&] { return channels_last(product); }, target_, knob);
         if (!form) return lower_product(layer, layer, knob);
+        if (form->copy_by_pixels) compute(form->copy_by_pixels, channel_axis);
         Storage computed = placed_[form->layer.node()] = lower_product(form->layer, layer, knob);
         if (form->result == form->layer) return computed;
         graph_.origins = layer->origins;
         Storage storage = places_.place(layer.node(), channel_axis);
-        // Pixels that change places move whole, and are transposed afterwards.
-        if (storage.strides[channel_axis] != 1 && form->layer.shape()[channel_axis] == layer.shape()[channel_axis])
+        if (form->result_moves_pixels && storage.strides[channel_axis] != 1)
             storage = places_.allocate(layer.type(), layer.shape(), channel_axis);
         kernels_.add_map(*form->result.node(), storage);
         return storage;
     }
 
-    /// Its input is copied pixel by pixel, unless those have only a few channels.
-    std::optional<OtherForm> plain_form(Tensor layer, const Product &product, KnobSetter &knob) {
-        const bool moves_pixels = product.input.shape()[product.channel_axis].typical() >= 8;
-        const Tensor source = moves_pixels ? channels_last(product) : product.input;
-        graph_.origins = layer->origins;
-        const std::optional<OtherForm> form = with_plain_window(graph_, *layer.node(), source, target_, knob);
-        if (form && moves_pixels)
-            compute(std::get<Map>(form->layer->definition).product.value().input, product.channel_axis);
-        return form;
-    }
-
     /// `tensor` is `layer` or another form of it. An `output` must be channels last, for a fixed number of them.
     Storage lower_product(Tensor tensor, Tensor layer, KnobSetter &knob, std::optional<Storage> output = {}) {
-        const Product &product = std::get<Map>(tensor->definition).product.value();
+        const Product &product = product_of(*tensor.node());
         const int axis = product.channel_axis;
         const Storage input = storage_of(channels_last(product));
         const bool is_inlined = unstored_.contains(product.weights.node()) && !placed_.contains(product.weights.node());

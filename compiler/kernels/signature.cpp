@@ -31,7 +31,7 @@ std::string product_signature(const Node &node) {
         dilations.emplace_back(window.dilation);
     }
     const bool is_depthwise = product.groups > 1 && inputs == product.groups && outputs == inputs;
-    std::string text = product.input.type() == Type::f32 ? "float " : "";
+    std::string text = is_float(product.input.type()) ? "float " : "";
     text += taps.empty() ? "matmul" : (is_depthwise ? "depthwise " : "conv ") + extents_text(taps);
     if (element_count(strides) != 1) text += "/" + extents_text(strides);
     if (element_count(dilations) != 1) text += " dilated " + extents_text(dilations);

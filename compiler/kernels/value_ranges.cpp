@@ -40,7 +40,7 @@ Interval range_of(Tensor tensor) {
 }
 
 Interval range_of_sums(const Product &product) {
-    if (product.input.type() == Type::f32) return {};
+    if (is_float(product.input.type())) return {};
     const Shape &weights = product.weights.shape();
     const auto terms = double(element_count({weights.begin() + product.batch_axes + 1, weights.end()}).upper_bound());
     const double most = terms * 255 * 128 + (product.bias ? range_of(product.bias).size() : 0);

@@ -140,10 +140,11 @@ bool takes_winograd(const Product &product, const Shape &output, const Target &t
            knob("winograd", pays, 0, sums_suit_winograd(product.weights.value())) != 0;
 }
 
-std::optional<OtherForm> with_plain_window(Graph &graph, const Node &layer, Tensor source, const Target &target,
+std::optional<OtherForm> with_plain_window(Graph &graph, const Node &layer,
+                                           const std::function<Tensor()> &channels_last, const Target &target,
                                            KnobSetter &knob) {
     const Map &map = std::get<Map>(layer.definition);
-    const Product &original = map.product.value();
+    const Product &original = product_of(layer);
     if (!has_enough_taps(original) || allows_winograd(original) || !original.weights.is_constant()) return {};
     const Shape &weights = original.weights.shape();
     if (original.groups > 1 && mod(weights[0], original.groups * target.lanes()) != 0) return {};
@@ -152,7 +153,7 @@ std::optional<OtherForm> with_plain_window(Graph &graph, const Node &layer, Tens
     const size_t count = axes.size(), first = layer.shape.size() - count;
     Product product = original;
     product.windows.clear();
-    Shape shape = layer.shape, input = source.shape();
+    Shape shape = layer.shape, input = original.input.shape();
     for (size_t i = 0; i < count; i++) {
         input[original.channel_axis] = input[original.channel_axis] * axes[i].pieces();
         input[first + i] = axes[i].inputs();
@@ -165,12 +166,16 @@ std::optional<OtherForm> with_plain_window(Graph &graph, const Node &layer, Tens
     const double share =
         typical_count(layer.shape) * typical_count(weights) / (results * typical_count(product.weights.shape()));
     // The copy must not multiply the workspace, unless that is small anyway.
-    const double room = std::max(3 * (typical_count(source.shape()) + typical_count(layer.shape)), 4096.0 * kib);
+    const double room =
+        std::max(3 * (typical_count(original.input.shape()) + typical_count(layer.shape)), 4096.0 * kib);
     const bool pays = knob.wanted_or("winograd", 1) != 0 && copied <= room &&
                       winograd_pays(target, product, shape, share) && sums_suit_winograd(original.weights.value());
     const bool fits = std::max(copied, results) <= max_elements; // each run checks free sizes
     if (knob("plain_window", pays, 0, fits) == 0) return {};
 
+    const bool copies_pixels = original.input.shape()[original.channel_axis].typical() >= 8;
+    const Tensor source = copies_pixels ? channels_last() : original.input;
+    graph.origins = layer.origins;
     product.input = graph.map(input, [&](std::vector<Dim> at) {
         const auto [channel, piece] = split_channel(at[original.channel_axis], weights[1], axes);
         at[original.channel_axis] = channel;
@@ -180,14 +185,15 @@ std::optional<OtherForm> with_plain_window(Graph &graph, const Node &layer, Tens
     const Tensor plain = graph.product(shape, product, [&](const Formula &, std::vector<Dim> at) {
         for (size_t i = 0; i < count; i++)
             at[first + i] = min(axes[i].output(at[first + i]), layer.shape[first + i] - 1);
-        return substitute(map.formula, map.indices, {at.begin(), at.end()});
+        return map.element_at(at);
     });
-    if (shape == layer.shape) return OtherForm{plain, plain};
+    const Tensor copy_by_pixels = copies_pixels ? product.input : Tensor();
+    if (shape == layer.shape) return OtherForm{plain, plain, copy_by_pixels};
     const Tensor result = graph.map(layer.shape, [&](std::vector<Dim> at) {
         for (size_t i = 0; i < count; i++) at[first + i] = axes[i].place_of(at[first + i]);
         return plain(at);
     });
-    return OtherForm{plain, result};
+    return OtherForm{plain, result, copy_by_pixels, true};
 }
 
 } // namespace quench

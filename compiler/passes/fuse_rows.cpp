@@ -69,9 +69,8 @@ void fuse_single_load(Inliner &inliner, Node *producer, Node *reader, const Form
         if (!repeats && !has_stage(map.formula)) inliner.inline_into(producer, reader);
     } else if (names_a_row(load->operands, reader) &&
                (shared > 0 || has_stage(map.formula) || has_stage(reading.formula))) {
-        inliner.replace_loads(producer, reader, [&](const Formula &) {
-            return computed_once(substitute(map.formula, map.indices, load->operands));
-        });
+        inliner.replace_loads(producer, reader,
+                              [&](const Formula &) { return computed_once(map.element_at(load->operands)); });
     }
 }
 
@@ -106,7 +105,7 @@ void fuse_row_loads(Inliner &inliner, Node *producer, Node *reader, const std::v
     if (!is_row) return;
     Indices position = loads[0]->operands;
     position.back() = along;
-    const Formula row = row_of(substitute(map.formula, map.indices, position), {along});
+    const Formula row = row_of(map.element_at(position), {along});
     inliner.replace_loads(producer, reader, [&](const Formula &load) { return pick(row, {load->operands.back()}); });
 }
 

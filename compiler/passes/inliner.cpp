@@ -61,8 +61,7 @@ bool Inliner::replace_loads(Node *producer, Node *reader, const std::function<Fo
 
 bool Inliner::inline_into(Node *producer, Node *reader) {
     const Map &map = std::get<Map>(producer->definition);
-    return replace_loads(producer, reader,
-                         [&](const Formula &load) { return substitute(map.formula, map.indices, load->operands); });
+    return replace_loads(producer, reader, [&](const Formula &load) { return map.element_at(load->operands); });
 }
 
 Map *plain_map(Node *node) {

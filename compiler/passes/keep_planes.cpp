@@ -45,8 +45,7 @@ Tensor weights_times_planes(Graph &graph, const Shape &shape, const Map &layer, 
         const Dim channel = at[1] * outputs + at[2];
         Indices position = {at[0], channel};
         for (const Dim &index : indices_at(pixels_of(shape), at[3])) position.emplace_back(index);
-        return with_sum(substitute(layer.formula, layer.indices, position),
-                        product.bias ? sum + product.bias(Shape{channel}) : sum);
+        return with_sum(layer.element_at(position), product.bias ? sum + product.bias(Shape{channel}) : sum);
     };
     return reshape(graph, graph.product(by_group, swapped, finish), shape);
 }

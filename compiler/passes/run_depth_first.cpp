@@ -212,7 +212,7 @@ private:
         const auto element = [&](const std::vector<Dim> &at) {
             Indices position(at.begin(), at.end());
             position[rows] = at[rows] + span.first;
-            return rewrite(substitute(map.formula, map.indices, position), [&](const Formula &load) {
+            return rewrite(map.element_at(position), [&](const Formula &load) {
                 const auto part = parts.find(load->tensor);
                 if (part == parts.end()) return load;
                 Indices within = load->operands;

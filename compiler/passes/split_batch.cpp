@@ -116,7 +116,7 @@ private:
         const auto element = [&](const std::vector<Dim> &at) {
             Indices position(at.begin(), at.end());
             position[0] = at[0] + batch_.start_in(layer);
-            return rewrite(substitute(map.formula, map.indices, position), [&](const Formula &load) {
+            return rewrite(map.element_at(position), [&](const Formula &load) {
                 if (!split.contains(load->tensor)) return load;
                 Indices within = load->operands;
                 within[0] = within[0].dim().value() - batch_.start_in(*load->tensor);

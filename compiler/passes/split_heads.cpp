@@ -40,7 +40,7 @@ Nodes chain_from(Node *first, const std::map<const Node *, Nodes> &readers) {
         if (!reader) break;
         chain.push_back(reader);
         if (multiplies_heads(*reader)) {
-            const Product &product = std::get<Map>(reader->definition).product.value();
+            const Product &product = product_of(*reader);
             if (product.input.node() != operand || product.weights.node() == operand ||
                 !keeps_to_head(*reader, *operand))
                 break;
@@ -94,7 +94,7 @@ private:
     Tensor compute(const Node &layer) {
         const Map &map = std::get<Map>(layer.definition);
         const auto element = [&](const At &at) {
-            return rewrite(substitute(map.formula, map.indices, in_whole(at)), [&](const Formula &load) {
+            return rewrite(map.element_at(in_whole(at)), [&](const Formula &load) {
                 if (!load->tensor || load->tensor != previous_) return load;
                 return head_(Indices{Dim(0), load->operands.end()[-2], load->operands.back()});
             });

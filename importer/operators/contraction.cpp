@@ -131,7 +131,7 @@ bool is_too_thin(const Contraction &contraction) {
                                               product.weights.shape().begin());
     // The rows of a lone matrix may be a batch, whose typical 1 says little.
     const bool is_one_row = product.batch_axes > 0 ? element_count(rows).typical() == 1 : element_count(rows) == 1;
-    return (contraction.channels() == 1 && product.input.type() == Type::f32) ||
+    return (contraction.channels() == 1 && is_float(product.input.type())) ||
            (!product.weights.is_constant() && !shares_weights && is_one_row);
 }
 
@@ -150,9 +150,9 @@ Tensor plain_sums(Graph &graph, const Contraction &contraction, const SumTerm &m
 Tensor contract(Graph &graph, const Contraction &contraction, const Finish &finish) {
     const Product &product = contraction.product;
     const Type type = product.input.type();
-    if (type == Type::u8 || (type == Type::f32 && !is_too_thin(contraction)))
+    if (type == Type::u8 || (is_float(type) && type != Type::f16 && !is_too_thin(contraction)))
         return reshape(graph, graph.product(contraction.shape, product, finish), contraction.result_shape);
-    if (!product.windows.empty()) refuse("the input is {}, expected float32 or float16", name_of(type));
+    if (!product.windows.empty()) refuse("the input is {}, expected a float type", name_of(type));
     const auto multiply = [&](const Formula &x, const Formula &w, const auto &) { return x * cast(type, w); };
     return plain_sums(graph, contraction, multiply, finish);
 }

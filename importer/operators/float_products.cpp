@@ -207,7 +207,7 @@ void lower_fused_matmul(OnnxNode &node) {
                               [&](const Formula &sum, const auto &) { return times(alpha, sum); }));
 }
 
-constexpr std::string_view conv_notes = "1 to 3 spatial axes; a fixed kernel size; no float64";
+constexpr std::string_view conv_notes = "1 to 3 spatial axes; a fixed kernel size";
 
 const OperatorFamily family("Float convolutions and matrix products",
                             {{"Conv", lower_conv, conv_notes},

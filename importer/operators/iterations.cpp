@@ -63,13 +63,12 @@ Tensor Iterations::all_of(Tensor x) {
 
 Tensor Iterations::all_of_map(const Shape &shape, const Map &map) {
     return graph_.map(shape, [&](const std::vector<Dim> &at) {
-        return rewrite(substitute(map.formula, map.indices, Indices(at.begin() + 1, at.end())),
-                       [&](const Formula &part) {
-                           if (!part->tensor || !varies(Tensor(part->tensor))) return part;
-                           Indices indices = part->operands;
-                           indices.insert(indices.begin(), at[0]);
-                           return all_of(Tensor(part->tensor))(indices);
-                       });
+        return rewrite(map.element_at(Indices(at.begin() + 1, at.end())), [&](const Formula &part) {
+            if (!part->tensor || !varies(Tensor(part->tensor))) return part;
+            Indices indices = part->operands;
+            indices.insert(indices.begin(), at[0]);
+            return all_of(Tensor(part->tensor))(indices);
+        });
     });
 }
 
