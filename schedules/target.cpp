@@ -19,6 +19,7 @@ const std::vector<std::pair<std::string, std::string>> named_targets = {
     {"x86-64-amx", "x86-64-linux-avx512_sapphirerapids-avx512_zen4-avx512_cannonlake-avx512_skylake-avx512-avx2-avx-"
                    "f16c-fma-sse41"},
     {"x86-64-vnni", "x86-64-linux-avx512_zen4-avx512_cannonlake-avx512_skylake-avx512-avx2-avx-f16c-fma-sse41"},
+    {"x86-64-avx512", "x86-64-linux-avx512_skylake-avx512-avx2-avx-f16c-fma-sse41"},
     {"x86-64-avx2", "x86-64-linux-avx2-avx-f16c-fma-sse41-tune_znver3"},
     {"x86-64", "x86-64-linux"},
     {"arm64-dot", "arm-64-linux-arm_dot_prod"},

@@ -99,9 +99,9 @@ std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product,
     plan.bias = pack_bias(graph, product, plan);
     const bool is_safe = are_pairs_safe(plan.weights.value());
 
-    // A tile shares one list, and with a single vector it would wait for its inputs.
+    // A tile shares one list. With a single vector it would wait for its inputs, unless that is 512 bits wide.
     const int64_t vectors = (spec.group_channels != 0 ? spec.group_channels : plan.channels.typical()) / spec.lanes;
-    const int block = vectors % 2 == 0 ? 2 : 3;
+    const int block = vectors % 2 == 0 ? 2 : spec.lanes == 16 ? 1 : 3;
     std::optional<SafeSteps> safe;
     if (may_list && vectors % block == 0 && spec.depth != 0)
         safe = list_safe_steps(plan.weights.value(), block, knob("chains", 1, 0, 1) != 0);
@@ -180,7 +180,7 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
         plan_matrix(plan, element_count(extents).typical(), input.is_roomy() && product.groups == 1, knob);
     }
 
-    const bool has_pair_multiply = target.level >= CpuLevel::sse41 && target.level <= CpuLevel::avx2;
+    const bool has_pair_multiply = target.level >= CpuLevel::sse41 && target.level <= CpuLevel::avx512;
     const bool asks_for_words = knob.is_wanted("wide_weights");
     if (has_pair_multiply && spec.algorithm == Algorithm::direct && spec.factor_type == Type::s16 &&
         product.batch_axes == 0 && product.weights.is_constant() && knob("bytes", !asks_for_words, 0, 1) != 0) {

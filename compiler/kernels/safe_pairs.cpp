@@ -8,7 +8,7 @@
 namespace quench {
 namespace {
 
-constexpr int group = 4, most_channels = 24, largest_sum = 128;
+constexpr int group = 4, most_channels = 32, largest_sum = 128;
 
 bool may_saturate(int first, int second) { return std::abs(first + second) > largest_sum; }
 

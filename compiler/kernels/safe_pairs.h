@@ -20,7 +20,7 @@ struct SafeSteps {
     std::vector<int32_t> starts; ///< [block, tap, step]: the first input that it reads
 };
 
-/// `block_vectors` must divide the vectors, and hold at most 24 channels.
+/// `block_vectors` must divide the vectors, and hold at most 32 channels.
 SafeSteps list_safe_steps(const Array &packed, int block_vectors, bool may_chain);
 
 /// In steps of bytes that have no chain.

@@ -65,6 +65,7 @@ TEST_CASE("inner loops multiply with each target's dot product, and dense ones k
     for (const Layer &layer : {pointwise, direct, depthwise}) {
         check_inner_loop(layer, "x86-64-vnni", {"vpdpbusd"});
         check_inner_loop(layer, "x86-64-avx2", {"vpmaddwd", "vpmaddubsw"});
+        check_inner_loop(layer, "x86-64-avx512", {"vpmaddwd", "vpmaddubsw"});
         check_inner_loop(layer, "arm64-dot", {"sdot"});
     }
     for (const Layer &layer : {pointwise, direct}) check_inner_loop(layer, "x86-64-amx", {"tdpbusd"});
