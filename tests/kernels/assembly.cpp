@@ -73,5 +73,16 @@ TEST_CASE("inner loops multiply with each target's dot product, and dense ones k
     check_inner_loop(winograd, "x86-64-avx2", {"vpmaddwd"});
 }
 
+TEST_CASE("AVX-512 multiplies bytes in whole vectors, though Halide emits halves") {
+    const Target target = parse_target("x86-64-avx512");
+    for (const int64_t channels : {48, 64}) {
+        Graph graph;
+        add_convolution(graph, Random(1).array(Type::s8, {channels, 256, 1, 1}, -30, 30), 1, 28, std::identity());
+        const Lines block = busiest_block(product_kernel(select_kernels(graph, target, {})), target, {"vpmaddubsw"});
+        CHECK(count_with(block, {"vpmaddubsw"}) >= 8);
+        CHECK(count_with(block, {"%ymm"}) == 0);
+    }
+}
+
 } // namespace
 } // namespace quench::testing

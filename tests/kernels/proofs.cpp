@@ -84,16 +84,22 @@ TEST_CASE("Winograd is declined one step beyond its proof, on either side") {
     }
 }
 
-/// Checks the sums on AVX2, also for the inputs that come nearest to saturating, and tells how they were planned.
+/// Checks the sums on AVX2, and on AVX-512 if the CPU has it, also for the inputs that come nearest to saturating.
+/// Tells how they were planned for AVX2.
 ProductSpec check_byte_products(const Array &weights, int64_t groups, Random &random) {
-    Graph graph;
-    add_convolution(graph, weights, groups, side, std::identity());
-    const CompiledGraph compiled(graph, parse_target("x86-64-avx2"),
-                                 {.all = {.knobs = {{"winograd", 0}, {"extra_percent", 100}}}});
     const std::vector<int64_t> shape = {1, groups * weights.shape[1], side, side};
-    for (const Array &input : {random.array(Type::u8, shape, 255, 255), random.array(Type::u8, shape)})
-        CHECK(difference(compiled.run({input})[0], direct_sums(input, weights)) == "");
-    return product_kernel(compiled.program()).spec->product.value();
+    const std::array inputs = {random.array(Type::u8, shape, 255, 255), random.array(Type::u8, shape)};
+    const auto check_on = [&](const Target &target) {
+        Graph graph;
+        add_convolution(graph, weights, groups, side, std::identity());
+        const CompiledGraph compiled(graph, target, {.all = {.knobs = {{"winograd", 0}, {"extra_percent", 100}}}});
+        INFO(target.name);
+        for (const Array &input : inputs)
+            CHECK(difference(compiled.run({input})[0], direct_sums(input, weights)) == "");
+        return product_kernel(compiled.program()).spec->product.value();
+    };
+    if (const Target wide = parse_target("x86-64-avx512"); host_can_run(wide)) check_on(wide);
+    return check_on(parse_target("x86-64-avx2"));
 }
 
 /// A 1x1 layer of 16 steps and 16 outputs, whose weights repeat `pair`.

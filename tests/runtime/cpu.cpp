@@ -8,6 +8,7 @@ namespace {
 TEST_CASE("the CPU check agrees with the C compiler's") {
     CHECK(host_can_run(parse_target("x86-64")));
     CHECK(host_can_run(parse_target("x86-64-avx2")) == bool(__builtin_cpu_supports("x86-64-v3")));
+    CHECK(host_can_run(parse_target("x86-64-avx512")) == bool(__builtin_cpu_supports("x86-64-v4")));
     CHECK(host_can_run(parse_target("x86-64-vnni")) ==
           (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi2")));
     CHECK((!host_can_run(parse_target("x86-64-amx")) || __builtin_cpu_supports("avx512bf16")));

@@ -145,4 +145,18 @@ TEST_CASE("float Conv and ConvTranspose") {
     check_everywhere(build, {1, 6});
 }
 
+TEST_CASE("float64 Conv, dense, grouped and depthwise") {
+    const auto build = [](Network &n) {
+        const Array x = n.noise(Type::f64, {1, 18, n.size, 5});
+        const std::string x_name = n.input(x, "1,18,H,5");
+        for (const int64_t groups : {1, 3, 18}) {
+            const Array w = n.random.array(Type::f64, {18, 18 / groups, 3, 3});
+            const ref::Geometry geometry{{1, 0, 1, 2}, {1, 2}, {1, 1}, groups};
+            n.expect(n.node("Conv" + attributes(geometry), {x_name, n.constant(w)}),
+                     ref::as_type(Type::f64, ref::convolve(x, w, geometry)), 1e-13);
+        }
+    };
+    check_everywhere(build, {1, 6});
+}
+
 } // namespace quench::testing

@@ -126,4 +126,16 @@ TEST_CASE("float and int32 MatMul, Gemm and FusedMatMul") {
     check_everywhere(build, {1, 17});
 }
 
+TEST_CASE("float64 MatMul keeps the digits that float32 would lose") {
+    const auto build = [](Network &n) {
+        constexpr double tolerance = 1e-13;
+        const Array a = n.noise(Type::f64, {2, n.size, 21}), b = n.noise(Type::f64, {2, 21, 32});
+        const Array w = n.random.array(Type::f64, {21, 19});
+        const std::string a_name = n.input(a, "2,S,21");
+        n.expect(n.node("MatMul", {a_name, n.constant(w)}), ref::as_type(Type::f64, ref::matmul(a, w)), tolerance);
+        n.expect(n.node("MatMul", {a_name, n.input(b)}), ref::as_type(Type::f64, ref::matmul(a, b)), tolerance);
+    };
+    check_everywhere(build, {1, 17});
+}
+
 } // namespace quench::testing
