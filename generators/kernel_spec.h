@@ -73,6 +73,7 @@ struct ProductSpec {
     int64_t row_pitch = 0;
 
     /// If not 0, the weights are not packed: they are a matrix of floats, with this far from one input's to the next.
+    /// Only then may the channels end within a vector.
     Dim weights_pitch = 0;
 
     /// Of direct: no two adjacent products, nor the four of a chain, can pass the range of int16.

@@ -27,9 +27,10 @@ void ScheduleContext::tile_where_it_fits(
 void schedule_register_tile(Halide::Func sums, const std::vector<Halide::Var> &pixels, const ProductSpec &product,
                             bool has_short_block) {
     const Halide::Var channel = sums.args()[0], lane("lane");
-    // Every vector is whole. The guards only let Halide bound the reads of a short block, and then vanish.
-    const auto tail = has_short_block ? Halide::TailStrategy::GuardWithIf : Halide::TailStrategy::Auto;
-    if (!has_short_block) sums.align_bounds(channel, product.lanes);
+    // Every vector is whole. The guards only let Halide bound the reads of a short or shifted block, and vanish.
+    const bool is_aligned = !has_short_block && product.weights_pitch == 0;
+    const auto tail = is_aligned ? Halide::TailStrategy::Auto : Halide::TailStrategy::GuardWithIf;
+    if (is_aligned) sums.align_bounds(channel, product.lanes);
     sums.store_in(Halide::MemoryType::Register);
     sums.vectorize(channel, product.lanes, tail).unroll(channel);
     for (const Halide::Var &pixel : pixels) sums.unroll(pixel);
@@ -49,6 +50,11 @@ int ScheduleContext::store_width() const { return std::gcd(knob("vectors"), knob
 
 void ScheduleContext::split_channels(Halide::Stage stage, const Halide::Var &channel, const Halide::Var &in_block,
                                      const Halide::Var &in_store) const {
+    if (spec.product.value().weights_pitch != 0) {
+        stage.split(channel, channel, in_block, knob("vectors") * target.lanes(), Halide::TailStrategy::ShiftInwards)
+            .split(in_block, in_block, in_store, store_width());
+        return;
+    }
     // Shifted by whole vectors, the last block is seen to be aligned, so that its sums stay in registers.
     const Halide::Var lane("in_vector"), vector("vector");
     stage.split(channel, channel, lane, target.lanes(), Halide::TailStrategy::RoundUp)

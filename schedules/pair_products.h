@@ -7,7 +7,8 @@
 namespace quench {
 
 /// Sums each quad of byte products as two saturating pairs, which is how x86 without VNNI multiplies bytes. The pairs
-/// of a chain are added before they are widened. Halide 21 emits 512 bits of that as two halves, which LLVM joins again.
+/// of a chain are added before they are widened. Halide 21 emits 512 bits of that as two halves, which LLVM joins
+/// again.
 class SumInPairs : public Halide::Internal::IRMutator {
     using IRMutator::visit;
     using Call = Halide::Internal::Call;

@@ -85,7 +85,7 @@ bool shares_weights(const ProductSpec &product, size_t axis) {
 
 /// The vectors of a direct product, and its pixels that have the same weights.
 Tile whole_layer(const KernelSpec &spec, const ProductSpec &product) {
-    return {extent_of(spec, 0) / product.lanes, shares_weights(product, 1) ? extent_of(spec, 1) : 1,
+    return {ceil_of(extent_of(spec, 0), product.lanes), shares_weights(product, 1) ? extent_of(spec, 1) : 1,
             shares_weights(product, 2) ? extent_of(spec, 2) : 1};
 }
 
@@ -136,7 +136,9 @@ void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, co
     const auto [vectors, width, height] = whole_layer(spec, product);
     const int64_t whole = vectors_to_divide(spec, product);
     const bool has_rows = spec.axes.size() > 2;
-    const ShortTiles short_tiles{whole == 0 && knob.decided.at("store_vectors") == 1,
+    const int64_t full_vectors = extent_of(spec, 0) / product.lanes;
+    const bool may_be_short = whole == 0 && full_vectors == vectors;
+    const ShortTiles short_tiles{may_be_short && knob.decided.at("store_vectors") == 1,
                                  has_rows && spec.axes[1].extent.constant()};
     const PixelAxis &across = product.pixels[0];
     const int64_t pitch =
@@ -155,8 +157,8 @@ void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, co
     // A short sum is unrolled, and gains 10% (Zen 5) if half the tile leaves registers for all its weights.
     const bool halves = product.depth.upper_bound() <= 4 * product.group && tile.vectors > 4 && tile.vectors % 2 == 0;
     const int tile_vectors =
-        decide_vectors(tile.vectors / (halves ? 2 : 1), std::min<int64_t>(vectors, 16), whole, knob);
-    if (whole == 0 && vectors % tile_vectors != 0 &&
+        decide_vectors(tile.vectors / (halves ? 2 : 1), std::min<int64_t>(full_vectors, 16), whole, knob);
+    if (may_be_short && vectors % tile_vectors != 0 &&
         vectors % std::gcd(tile_vectors, knob.decided.at("store_vectors")) == 0)
         knob("short_block", 1, 0, 1);
     const int tile_width = knob("width", tile.width, 1, std::min<int64_t>(limit_of(spec, 1), 32));

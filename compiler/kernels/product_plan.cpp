@@ -70,18 +70,34 @@ void plan_matrix(ProductPlan &plan, int64_t pixels, bool may_align, KnobSetter &
     spec.depth = round_up(spec.depth, aligns ? line : matrix_steps(depth) * spec.group);
 }
 
-/// Whether float weights lie as a matrix whose rows can be read in whole vectors of output channels.
-bool has_rows_of_vectors(const Product &product, const ProductPlan &plan, const Storage &weights) {
-    return is_float(plan.spec.factor_type) && product.windows.empty() && product.groups == 1 &&
-           weights.strides[product.batch_axes] == 1 && weights.strides.back() != 0 &&
-           (weights.is_roomy() || plan.channels == product.weights.shape()[product.batch_axes]);
+/// Whether float weights lie as a matrix whose rows can be read in vectors of output channels.
+bool has_rows_of_vectors(const Product &product, const Storage &weights) {
+    return is_float(product.input.type()) && product.windows.empty() && product.groups == 1 &&
+           weights.strides[product.batch_axes] == 1 && weights.strides.back() != 0;
 }
 
 /// Whether enough rows share such weights to repay a packed copy. Few do if the column of weights that a tile reads
 /// would not stay in the first cache, as it is long, or its lines all fall into one set.
 bool packing_pays(const ProductSpec &spec, const Storage &weights, int64_t rows) {
-    const bool overflows = spec.depth.typical() > 256 || weights.strides.back().typical() % kib == 0;
+    const bool overflows =
+        spec.depth.typical() * size_of(spec.factor_type) > kib || weights.strides.back().typical() % kib == 0;
     return rows > int64_t{overflows ? 2 : 8} * spec.lanes;
+}
+
+/// Decides the knob `pack`, and plans to read computed weights where they lie if it is 0.
+void plan_unpacked(ProductPlan &plan, const Product &product, const Storage &weights, int64_t rows, KnobSetter &knob) {
+    if (!has_rows_of_vectors(product, weights)) return;
+    // Where nothing may be read past a row, the last block of channels overlaps the one before, which suits long rows.
+    const Dim &outputs = product.weights.shape()[product.batch_axes];
+    const bool overlaps = !weights.is_roomy() && plan.channels != outputs;
+    if (overlaps && outputs.constant().value_or(0) < int64_t{8} * plan.spec.lanes) return;
+    const bool needs_packing =
+        knob.is_wanted("prefetch") || knob.is_wanted("prefetch_bytes") || (overlaps && knob.is_wanted("short_block"));
+    // Such rows straddle cache lines, which costs as much as the copy from 32 rows on (Zen 3).
+    const bool pays = packing_pays(plan.spec, weights, rows) || (overlaps && rows > 32);
+    if (knob("pack", needs_packing || pays, 0, 1) != 0) return;
+    plan.spec.weights_pitch = weights.strides.back();
+    if (overlaps) plan.channel = Dim::index(plan.channels = outputs);
 }
 
 /// The same plan with bytes in place of words, if that can be made exact and is then faster. `may_list` is whether
@@ -195,14 +211,12 @@ ProductPlan plan_product(Graph &graph, const Product &product, const Shape &outp
         knob("wide_weights", rows > 16, 0, !optimize_size) == 0) {
         weight_type = Type::s8;
     }
-    const bool prefetches = knob.is_wanted("prefetch") || knob.is_wanted("prefetch_bytes"); // only packed weights
-    const bool is_in_place = weights && has_rows_of_vectors(product, plan, *weights) &&
-                             knob("pack", prefetches || packing_pays(spec, *weights, rows), 0, 1) == 0;
-    if (is_in_place) spec.weights_pitch = weights->strides.back();
+    if (weights) plan_unpacked(plan, product, *weights, rows, knob);
+    const bool is_in_place = spec.weights_pitch != 0;
     plan.weights = is_in_place ? product.weights : pack_weights(graph, product, plan, weight_type);
     plan.bias = pack_bias(graph, product, plan);
 
-    const std::vector<Dim> strides = is_in_place ? weights->strides : dense_strides(plan.weights.shape());
+    const std::vector<Dim> strides = is_in_place ? weights.value().strides : dense_strides(plan.weights.shape());
     for (int axis = 0; axis < product.batch_axes; axis++) {
         if (product.weights.shape()[axis] != 1)
             spec.pixels[spec.pixels.size() - 1 - axis].weights_stride = strides[axis];

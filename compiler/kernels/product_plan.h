@@ -8,7 +8,7 @@ namespace quench {
 struct ProductPlan {
     /// With a pixel axis for each of the node's, from the last to the first. `first_channel` is over `channel`.
     ProductSpec spec;
-    /// The output's channels, padded to whole vectors.
+    /// The output's channels, padded to whole vectors unless ProductSpec::weights_pitch says otherwise.
     Dim channels, channel;
     Tensor weights, bias; ///< packed, unless the spec has a pitch
 };

@@ -61,9 +61,7 @@ TEST_CASE("TopK, NonZero and Compress give extents that depend on the data") {
 TEST_CASE("TopK orders long rows of any type alike, whether it takes few elements or most") {
     for (const Type type : {Type::f32, Type::f64, Type::s64}) {
         Values x, k;
-        Cases cases(fmt::format("{}[2,N] x, int64[1] k", type == Type::f32   ? "float"
-                                                         : type == Type::f64 ? "double"
-                                                                             : "int64"));
+        Cases cases(fmt::format("{}[2,N] x, int64[1] k", spelling_of(type)));
         for (const int largest : {0, 1}) {
             cases.define(fmt::format("values{0}, places{0} = TopK<largest={0}>(x, k)", largest));
             cases.add(fmt::format("Identity(places{})", largest), [&, largest] {

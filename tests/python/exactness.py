@@ -32,7 +32,8 @@ def check_model(path: Path, seed: int, feed: dict[str, Array], dims: Mapping[str
 
 def check(folder: Path, seed: int, body: str, feed: dict[str, Array], *options: str, **constants: Array) -> None:
     """Of a graph of fixed shapes whose `body` computes y."""
-    inputs = [f"{'float' if x.dtype == np.float32 else x.dtype}{list(x.shape)} {name}" for name, x in feed.items()]
+    types = {"float32": "float", "float64": "double"}
+    inputs = [f"{types.get(x.dtype.name, x.dtype)}{list(x.shape)} {name}" for name, x in feed.items()]
     path = models.from_text(folder / "net.onnx", f"g ({', '.join(inputs)}) => (y) {{ {body} }}", **constants)
     check_model(path, seed, feed, {}, *options)
 

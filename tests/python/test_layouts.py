@@ -94,6 +94,16 @@ def test_fed_weights_that_are_read_in_place(seed: int, tmp_path: Path) -> None:
     assert steps_of(tmp_path)[-1]["knobs"]["pack"] == 0
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_fed_weights_whose_rows_end_within_a_vector(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    heads, rows, depth = rng.randint(1, 4), rng.randint(2, 16), rng.randint(1, 70)
+    columns, dtype = 2 * rng.randint(64, 150) + 1, [np.float32, np.float64][seed // 4]
+    feed = {"p": whole(heads, rows, depth), "v": whole(heads, depth, columns, seed=1), "b": whole(columns, seed=2)}
+    check(tmp_path, seed, "m = MatMul(p, v) y = Add(m, b)", {name: x.astype(dtype) for name, x in feed.items()})
+    assert len(steps_of(tmp_path)) == 1
+
+
 @pytest.mark.parametrize("rows", [1, 5])
 @pytest.mark.parametrize("typical", [1, 4])
 def test_attention_over_a_free_past(rows: int, typical: int, tmp_path: Path) -> None:

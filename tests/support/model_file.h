@@ -9,6 +9,11 @@ namespace quench::testing {
 
 using NamedArrays = std::map<std::string, Array>;
 
+/// A type as ONNX's text syntax spells it.
+inline std::string_view spelling_of(Type type) {
+    return type == Type::f32 ? "float" : type == Type::f64 ? "double" : name_of(type);
+}
+
 /// A model in ONNX's text syntax, saved in a temporary folder with `initializers` added to its graph:
 ///
 ///     ModelFile file("g (float[N,4] x) => (uint8[N,4] y) { y = QuantizeLinear(x, s) }", {{"s", scalar(0.5F)}});

@@ -27,8 +27,8 @@ std::string Network::constant(const Array &value) {
 std::string Network::input(const Array &value, const std::string &dims) {
     std::string name = fmt::format("x{}", inputs_.size());
     const std::string extents = dims.empty() ? fmt::to_string(fmt::join(value.shape, ",")) : dims;
-    declarations_.push_back(fmt::format("{}{} {}", value.type == Type::f32 ? "float" : name_of(value.type),
-                                        extents.empty() ? "" : "[" + extents + "]", name));
+    declarations_.push_back(
+        fmt::format("{}{} {}", spelling_of(value.type), extents.empty() ? "" : "[" + extents + "]", name));
     inputs_.push_back(value);
     return name;
 }
