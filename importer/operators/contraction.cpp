@@ -152,7 +152,7 @@ Tensor contract(Graph &graph, const Contraction &contraction, const Finish &fini
     const Type type = product.input.type();
     if (type == Type::u8 || (is_float(type) && type != Type::f16 && !is_too_thin(contraction)))
         return reshape(graph, graph.product(contraction.shape, product, finish), contraction.result_shape);
-    if (!product.windows.empty()) refuse("the input is {}, expected a float type", name_of(type));
+    invariant(product.windows.empty(), "a convolution has a product's types");
     const auto multiply = [&](const Formula &x, const Formula &w, const auto &) { return x * cast(type, w); };
     return plain_sums(graph, contraction, multiply, finish);
 }

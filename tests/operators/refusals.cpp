@@ -29,7 +29,7 @@ TEST_CASE("a node that cannot be lowered is refused with its cause") {
         {R"(s = Constant<value_ints=[1,1,6]>() t = Reshape(x, s) y = Conv<dilations=[1000000000], auto_pad="SAME_UPPER">(t, t))",
          "a window spans 5000000001 elements"},
         {"s = Constant<value_ints=[1,1,6]>() t = Reshape(x, s) d = Cast<to=6>(t) y = ConvTranspose(d, d)",
-         "the input is int32, expected a float type"},
+         "input 'X' is int32, expected double or float"},
         {"s = Constant<value_ints=[1,2,3]>() t = Reshape(x, s) n = Size(x) y = STFT(t, n)", "expected 1 or 2"},
         {"s = Constant<value_ints=[1,3,2]>() t = Reshape(x, s) n = Size(x) y = STFT(t, n)", "the signal is complex"},
         {"s = Constant<value_ints=[1,6,1]>() t = Reshape(x, s) n = Constant<value_int=0>() y = STFT(t, n)",
