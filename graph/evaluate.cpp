@@ -5,6 +5,7 @@
 #include "graph/scalar_ops.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 namespace quench {
@@ -25,46 +26,50 @@ Formula read_through_maps(const Formula &formula) {
     });
 }
 
-/// Steps through the values of some indices in row-major order.
-class Odometer {
-public:
-    explicit Odometer(const std::vector<Dim> &indices) {
-        for (const Dim &index : indices) {
-            if (const Atom *atom = index.atom()) wheels.push_back({atom->text, atom->a.typical()});
-        }
-    }
+/// An index among several, which count in row-major order.
+struct Wheel {
+    std::string name;
+    int64_t extent, period; ///< it turns once in a period
 
-    /// False once it has come round.
-    bool advance() {
-        for (size_t i = wheels.size(); i-- > 0;) {
-            if (++wheels[i].value < wheels[i].extent) return true;
-            wheels[i].value = 0;
-        }
-        return false;
-    }
-
-    struct Wheel {
-        std::string name;
-        int64_t extent, value = 0;
-    };
-    std::vector<Wheel> wheels;
+    int64_t value_at(int64_t position) const { return position / period % extent; }
 };
+
+std::vector<Wheel> wheels_of(const std::vector<Dim> &indices) {
+    std::vector<Wheel> wheels;
+    int64_t period = 1;
+    for (const Dim &index : indices | std::views::reverse) {
+        if (!index.atom()) continue;
+        wheels.push_back({index.atom()->text, index.atom()->a.typical(), period});
+        period *= wheels.back().extent;
+    }
+    return wheels;
+}
+
+struct IndexRun {
+    Run values;
+    bool is_steady = false; ///< they are all the same
+};
+
+/// The wheel's values at `length` positions from `first` on.
+void turn(const Wheel &wheel, int64_t first, int64_t length, IndexRun &run) {
+    int64_t value = wheel.value_at(first), stays = wheel.period - first % wheel.period;
+    run.is_steady = stays >= length;
+    run.values.resize(length);
+    for (auto at = run.values.begin(); at != run.values.end(); stays = wheel.period) {
+        at = std::fill_n(at, std::min(stays, run.values.end() - at), Scalar{.integer = value});
+        value = value + 1 == wheel.extent ? 0 : value + 1;
+    }
+}
 
 class Evaluator {
 public:
     Array evaluate(const Map &map, Array result) {
+        if (result.size() == 0) return result;
         const Formula formula = read_through_maps(map.formula);
-        Odometer position(map.indices);
-        std::vector<Run *> runs;
-        runs.reserve(position.wheels.size());
-        for (const Odometer::Wheel &wheel : position.wheels) runs.push_back(&indices_[wheel.name]);
+        const std::vector<Wheel> wheels = wheels_of(map.indices);
         for (int64_t first = 0; first < result.size(); first += run_length) {
             length_ = std::min(run_length, result.size() - first);
-            for (Run *run : runs) run->resize(length_);
-            for (size_t i = 0; i < length_; i++, position.advance()) {
-                for (size_t axis = 0; axis < runs.size(); axis++)
-                    (*runs[axis])[i].integer = position.wheels[axis].value;
-            }
+            for (const Wheel &wheel : wheels) turn(wheel, first, int64_t(length_), indices_[wheel.name]);
             generation_++;
             const Run &values = run_of(formula);
             with_storage_type(result.type, [&]<typename T>(T) {
@@ -105,7 +110,7 @@ private:
     }
 
     const Run &run_of(const Atom &atom, Run &spare) {
-        if (atom.kind == Atom::Kind::index) return indices_.at(atom.text);
+        if (atom.kind == Atom::Kind::index) return indices_.at(atom.text).values;
         Run b(length_);
         spare.resize(length_);
         evaluate_dim(atom.a, spare);
@@ -114,20 +119,39 @@ private:
         return spare;
     }
 
+    /// Of a term that is the same throughout the run, as most terms of an address are.
+    std::optional<uint64_t> steady_value(const Dim::Term &term) const {
+        uint64_t value = term.coefficient;
+        for (const auto &atom : term.factors) {
+            const IndexRun *index = atom->kind == Atom::Kind::index ? &indices_.at(atom->text) : nullptr;
+            if (!index || !index->is_steady) return {};
+            value *= uint64_t(index->values[0].integer);
+        }
+        return value;
+    }
+
     /// Wraps, as the arithmetic that became the Dim does.
     void evaluate_dim(const Dim &dim, Run &sum) {
         const size_t length = length_;
-        std::ranges::fill(sum, Scalar{.integer = 0});
-        Run product, spare;
+        uint64_t steady = 0;
+        std::vector<const Dim::Term *> varying;
         for (const Dim::Term &term : dim.terms()) {
-            const int64_t coefficient = term.coefficient;
-            if (term.factors.size() == 1) {
-                const Run &factor = run_of(*term.factors[0], spare);
+            if (const std::optional<uint64_t> value = steady_value(term))
+                steady += *value;
+            else
+                varying.push_back(&term);
+        }
+        std::ranges::fill(sum, Scalar{.integer = int64_t(steady)});
+        Run product, spare;
+        for (const Dim::Term *const term : varying) {
+            const int64_t coefficient = term->coefficient;
+            if (term->factors.size() == 1) {
+                const Run &factor = run_of(*term->factors[0], spare);
                 for (size_t i = 0; i < length; i++) sum[i].integer += uint64_t(coefficient) * factor[i].integer;
                 continue;
             }
             product.assign(length, {.integer = coefficient});
-            for (const auto &atom : term.factors) {
+            for (const auto &atom : term->factors) {
                 const Run &factor = run_of(*atom, spare);
                 for (size_t i = 0; i < length; i++) product[i].integer *= uint64_t(factor[i].integer);
             }
@@ -160,16 +184,21 @@ private:
     void reduce(const Formula &formula, Run &total) {
         const Type type = formula.type();
         std::ranges::fill(total, identity_of(formula->op, type)->value);
-        Odometer position(formula->dims);
-        do {
-            for (const auto &wheel : position.wheels) indices_[wheel.name].assign(length_, {.integer = wheel.value});
+        const std::vector<Wheel> wheels = wheels_of(formula->dims);
+        const int64_t steps = wheels.empty() ? 1 : wheels.back().period * wheels.back().extent;
+        for (int64_t step = 0; step < steps; step++) {
+            for (const Wheel &wheel : wheels) {
+                IndexRun &index = indices_[wheel.name];
+                index.values.assign(length_, {.integer = wheel.value_at(step)});
+                index.is_steady = true;
+            }
             generation_++;
             compute(step_of(formula->op), type, type, {run_of(formula->operands[0]).data(), total.data()}, total);
-        } while (position.advance());
+        }
     }
 
     std::unordered_map<uint64_t, Part> parts_;
-    std::unordered_map<std::string, Run> indices_;
+    std::unordered_map<std::string, IndexRun> indices_;
     size_t length_ = 0;
     uint64_t generation_ = 0; ///< changes whenever an index does
 };
