@@ -93,8 +93,9 @@ void plan_unpacked(ProductPlan &plan, const Product &product, const Storage &wei
     if (overlaps && outputs.constant().value_or(0) < int64_t{8} * plan.spec.lanes) return;
     const bool needs_packing =
         knob.is_wanted("prefetch") || knob.is_wanted("prefetch_bytes") || (overlaps && knob.is_wanted("short_block"));
-    // Such rows straddle cache lines, which costs as much as the copy from 32 rows on (Zen 3).
-    const bool pays = packing_pays(plan.spec, weights, rows) || (overlaps && rows > 32);
+    // Such rows straddle cache lines, which costs as much as the copy past 32 rows of float32 (Zen 3).
+    const bool pays =
+        packing_pays(plan.spec, weights, rows) || (overlaps && rows * size_of(plan.spec.factor_type) > 128);
     if (knob("pack", needs_packing || pays, 0, 1) != 0) return;
     plan.spec.weights_pitch = weights.strides.back();
     if (overlaps) plan.channel = Dim::index(plan.channels = outputs);
