@@ -185,7 +185,7 @@ private:
         const Type type = formula.type();
         std::ranges::fill(total, identity_of(formula->op, type)->value);
         const std::vector<Wheel> wheels = wheels_of(formula->dims);
-        const int64_t steps = wheels.empty() ? 1 : wheels.back().period * wheels.back().extent;
+        const int64_t steps = wheels.back().period * wheels.back().extent;
         for (int64_t step = 0; step < steps; step++) {
             for (const Wheel &wheel : wheels) {
                 IndexRun &index = indices_[wheel.name];

@@ -51,6 +51,7 @@ int ScheduleContext::store_width() const { return std::gcd(knob("vectors"), knob
 void ScheduleContext::split_channels(Halide::Stage stage, const Halide::Var &channel, const Halide::Var &in_block,
                                      const Halide::Var &in_store) const {
     if (spec.product.value().weights_pitch != 0) {
+        // Weights that are read in place may end within a vector, so the last block is shifted by elements.
         stage.split(channel, channel, in_block, knob("vectors") * target.lanes(), Halide::TailStrategy::ShiftInwards)
             .split(in_block, in_block, in_store, store_width());
         return;

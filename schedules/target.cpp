@@ -15,7 +15,7 @@ namespace {
 
 using Features = Halide::Target;
 
-const std::vector<std::pair<std::string, std::string>> named_targets = {
+const std::vector<std::pair<std::string, std::string>> halide_targets = {
     {"x86-64-amx", "x86-64-linux-avx512_sapphirerapids-avx512_zen4-avx512_cannonlake-avx512_skylake-avx512-avx2-avx-"
                    "f16c-fma-sse41"},
     {"x86-64-vnni", "x86-64-linux-avx512_zen4-avx512_cannonlake-avx512_skylake-avx512-avx2-avx-f16c-fma-sse41"},
@@ -82,20 +82,27 @@ Target describe(const std::string &name, const std::string &halide) {
 
 } // namespace
 
+const std::vector<Target> &named_targets() {
+    static const std::vector<Target> targets = [] {
+        std::vector<Target> described;
+        described.reserve(halide_targets.size());
+        for (const auto &[name, halide] : halide_targets) described.push_back(describe(name, halide));
+        return described;
+    }();
+    return targets;
+}
+
 std::vector<Target> variants_of(Architecture architecture) {
-    std::vector<Target> variants;
-    for (const auto &[name, halide] : named_targets) {
-        if (Target target = describe(name, halide); target.architecture == architecture) variants.push_back(target);
-    }
+    std::vector<Target> variants = named_targets();
+    std::erase_if(variants, [&](const Target &target) { return target.architecture != architecture; });
     return variants;
 }
 
 Target parse_target(const std::string &name) {
     std::vector<std::string> names = {"host"};
-    for (const auto &[known, halide] : named_targets) {
-        Target target = describe(known, halide);
-        if (known == name || (name == "host" && host_can_run(target))) return target;
-        names.push_back(known);
+    for (const Target &target : named_targets()) {
+        if (target.name == name || (name == "host" && host_can_run(target))) return target;
+        names.push_back(target.name);
     }
     // No supported CPU has vectors of a length to choose, and Halide fails on a length that is no number.
     if (name.empty() || name.find("vector_bits") != name.npos || !Halide::Target::validate_target_string(name)) {

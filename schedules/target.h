@@ -36,6 +36,8 @@ struct Target {
 
 /// "host", a named target such as "x86-64-avx2", or a Halide target. Refuses anything else.
 Target parse_target(const std::string &name);
+/// Best first within each architecture.
+const std::vector<Target> &named_targets();
 /// The named targets of an architecture, best first.
 std::vector<Target> variants_of(Architecture architecture);
 bool host_can_run(const Target &target);

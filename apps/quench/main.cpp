@@ -9,6 +9,7 @@
 #include <CLI/CLI.hpp>
 
 #include <csignal>
+#include <ranges>
 
 namespace quench {
 namespace {
@@ -54,9 +55,8 @@ void add_compile_options(CLI::App &app, Request &request, const std::string &def
     ScheduleOptions &schedule = options.schedule;
     app.option_defaults()->group("Code");
     add_repeated(app, "--target", "T,...",
-                 "host, x86-64, x86-64-avx2, x86-64-avx512, x86-64-vnni, x86-64-amx, arm64, arm64-dot\nor a Halide "
-                 "target. Default: " +
-                     default_target,
+                 fmt::format("host, {}\nor a Halide target. Default: {}",
+                             fmt::join(std::views::transform(named_targets(), &Target::name), ", "), default_target),
                  [&](const std::string &name) { options.targets.push_back(parse_target(name)); })
         ->delimiter(',');
     app.add_option_function<std::string>(

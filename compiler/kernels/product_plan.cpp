@@ -78,7 +78,9 @@ bool has_rows_of_vectors(const Product &product, const Storage &weights) {
 
 /// Whether enough rows share such weights to repay a packed copy. Few do if the column of weights that a tile reads
 /// would not stay in the first cache, as it is long, or its lines all fall into one set.
-bool packing_pays(const ProductSpec &spec, const Storage &weights, int64_t rows) {
+bool packing_pays(const ProductSpec &spec, const Storage &weights, int64_t rows, bool is_ragged) {
+    // Ragged rows straddle cache lines, which costs as much as the copy past 32 rows of float32 (Zen 3).
+    if (is_ragged && rows * size_of(spec.factor_type) > 128) return true;
     const bool overflows =
         spec.depth.typical() * size_of(spec.factor_type) > kib || weights.strides.back().typical() % kib == 0;
     return rows > int64_t{overflows ? 2 : 8} * spec.lanes;
@@ -93,12 +95,11 @@ void plan_unpacked(ProductPlan &plan, const Product &product, const Storage &wei
     if (overlaps && outputs.constant().value_or(0) < int64_t{8} * plan.spec.lanes) return;
     const bool needs_packing =
         knob.is_wanted("prefetch") || knob.is_wanted("prefetch_bytes") || (overlaps && knob.is_wanted("short_block"));
-    // Such rows straddle cache lines, which costs as much as the copy past 32 rows of float32 (Zen 3).
-    const bool pays =
-        packing_pays(plan.spec, weights, rows) || (overlaps && rows * size_of(plan.spec.factor_type) > 128);
-    if (knob("pack", needs_packing || pays, 0, 1) != 0) return;
+    if (knob("pack", needs_packing || packing_pays(plan.spec, weights, rows, overlaps), 0, 1) != 0) return;
     plan.spec.weights_pitch = weights.strides.back();
-    if (overlaps) plan.channel = Dim::index(plan.channels = outputs);
+    if (!overlaps) return;
+    plan.channels = outputs;
+    plan.channel = Dim::index(outputs);
 }
 
 /// The same plan with bytes in place of words, if that can be made exact and is then faster. `may_list` is whether

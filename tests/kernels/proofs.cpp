@@ -89,13 +89,13 @@ TEST_CASE("Winograd is declined one step beyond its proof, on either side") {
 ProductSpec check_byte_products(const Array &weights, int64_t groups, Random &random) {
     const std::vector<int64_t> shape = {1, groups * weights.shape[1], side, side};
     const std::array inputs = {random.array(Type::u8, shape, 255, 255), random.array(Type::u8, shape)};
+    const std::array expected = {direct_sums(inputs[0], weights), direct_sums(inputs[1], weights)};
     const auto check_on = [&](const Target &target) {
         Graph graph;
         add_convolution(graph, weights, groups, side, std::identity());
         const CompiledGraph compiled(graph, target, {.all = {.knobs = {{"winograd", 0}, {"extra_percent", 100}}}});
         INFO(target.name);
-        for (const Array &input : inputs)
-            CHECK(difference(compiled.run({input})[0], direct_sums(input, weights)) == "");
+        for (size_t i = 0; i < inputs.size(); i++) CHECK(difference(compiled.run({inputs[i]})[0], expected[i]) == "");
         return product_kernel(compiled.program()).spec->product.value();
     };
     if (const Target wide = parse_target("x86-64-avx512"); host_can_run(wide)) check_on(wide);

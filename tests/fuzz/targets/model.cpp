@@ -37,13 +37,7 @@ ImportOptions import_options(const onnx::GraphProto &graph, Choices &choices) {
     return options;
 }
 
-const Target &target_from(Choices &choices) {
-    static const std::array targets = {parse_target("x86-64-amx"),    parse_target("x86-64-vnni"),
-                                       parse_target("x86-64-avx512"), parse_target("x86-64-avx2"),
-                                       parse_target("x86-64"),        parse_target("arm64-dot"),
-                                       parse_target("arm64")};
-    return targets.at(choices.next(targets.size()));
-}
+const Target &target_from(Choices &choices) { return named_targets().at(choices.next(named_targets().size())); }
 
 } // namespace
 
