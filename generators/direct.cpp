@@ -6,6 +6,15 @@ namespace quench {
 
 using Halide::Expr;
 
+namespace {
+
+/// 0 <= place < count, in the form that schedules/ragged_lists.h looks for.
+Expr is_among_first(const Expr &place, const Expr &count) {
+    return Halide::cast<uint32_t>(place) < Halide::cast<uint32_t>(count);
+}
+
+} // namespace
+
 DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product, const KernelInputs &inputs) {
     ProductTerms terms(spec, product, inputs);
     Translator &translate = terms.translate;
@@ -28,6 +37,7 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
     }
 
     const Expr steps = Halide::Internal::simplify(translate(product.steps()));
+    const std::optional<StepLists> &lists = product.lists;
     const auto has_taps = [&](size_t i) {
         return product.pixels[i].window.taps > 1 && (i > 0 || product.row_pitch == 0);
     };
@@ -37,18 +47,20 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
         for (size_t i = 0; i < product.pixels.size(); i++) {
             if (has_taps(i)) region.emplace_back(0, int(product.pixels[i].window.taps));
         }
-        const Halide::RDom r(region);
-        if (first == 0) stages.taps = r;
+        Halide::RDom r(region);
+        if (!stages.taps.defined()) stages.taps = r;
 
         std::vector<Expr> at = {translate(product.first_channel) + r[0]};
-        Expr vector = first + r[1] * length, vectors = steps, batch_offset = 0;
+        const Expr step = first + r[1] * length;
+        Expr flat_tap = 0, batch_offset = 0;
+        int taps = 1;
         for (int i = 0, tap = 2; i < int(product.pixels.size()); i++) {
             const PixelAxis &axis = product.pixels[i];
             Expr position = axes[i + 1] * int(axis.window.stride);
             if (has_taps(i)) {
                 position += r[tap] * int(axis.window.dilation);
-                vector += r[tap++] * vectors;
-                vectors *= int(axis.window.taps);
+                flat_tap += r[tap++] * taps;
+                taps *= int(axis.window.taps);
             }
             if (i == 0 && copies_rows)
                 at[0] += position * int(product.row_pitch);
@@ -56,18 +68,24 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
                 at.push_back(position);
             batch_offset += axes[i + 1] * translate(axis.weights_stride);
         }
+        const auto recorded = [&](const Expr &place) {
+            const Expr list = channel / product.lanes / lists->vectors * taps + flat_tap;
+            return terms.bias(translate(spec.axes[0].extent) + list * int(lists->record_length()) + place);
+        };
+        if (lists && lists->are_ragged) {
+            const Expr chains = recorded(steps), singles = recorded(steps + 1);
+            r.where(length == 2 ? is_among_first(r[1], chains) : is_among_first(step - 2 * chains, singles));
+        }
         const auto start = [&](int link) {
-            if (!product.lists) return r[1] * product.group;
-            const Expr list =
-                translate(spec.axes[0].extent) + channel / product.lanes / product.lists->vectors * vectors;
-            return unsafe_promise_clamped(terms.bias(list + vector + link), 0,
-                                          translate(product.depth - product.group));
+            if (!lists) return r[1] * product.group;
+            return unsafe_promise_clamped(recorded(step + link), 0, translate(product.depth - product.group));
         };
         const auto terms_of = [&](int link) {
             std::vector<Expr> place = at;
             place[0] += start(link);
-            return std::pair<Expr, Expr>(stages.factors(place),
-                                         terms.weight(channel, r[0], vector + link, vectors, batch_offset));
+            return std::pair<Expr, Expr>(
+                stages.factors(place),
+                terms.weight(channel, r[0], flat_tap * steps + step + link, taps * steps, batch_offset));
         };
         const auto [factor, weight] = terms_of(0);
         if (length == 1) {
@@ -79,10 +97,10 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
         }
     };
     stages.sums(axes) = terms.bias(channel);
-    const int chains = product.lists ? int(product.lists->chains) : 0;
-    if (chains > 0) add_steps(0, chains, 2);
-    if (chains == 0 || product.lists->singles > 0)
-        add_steps(2 * chains, Halide::Internal::simplify(steps - 2 * chains), 1);
+    if (lists && lists->chains > 0) add_steps(0, int(lists->chains), 2);
+    const int first_single = lists ? int(lists->first_single) : 0;
+    if (!lists || first_single < lists->steps)
+        add_steps(first_single, Halide::Internal::simplify(steps - first_single), 1);
     stages.output = translate.output(stages.sums(axes));
     return stages;
 }

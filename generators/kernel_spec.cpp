@@ -23,8 +23,10 @@ std::string text_of(const KernelSpec &spec) {
                                 product->group_channels, product->row_pitch, product->weights_pitch, product->rows,
                                 int(product->has_safe_pairs), product->unstored_channels}),
                        text_of(product->padding));
-        if (const auto &lists = product->lists)
-            fmt::format_to(out, " lists {} {} {}\n", lists->vectors, lists->chains, lists->singles);
+        if (const auto &lists = product->lists) {
+            fmt::format_to(out, " lists {} {} {} {} {}\n", lists->vectors, lists->steps, lists->chains,
+                           lists->first_single, lists->are_ragged);
+        }
         for (const PixelAxis &axis : product->pixels) {
             const Window &window = axis.window;
             fmt::format_to(out, "pixels {}\n",

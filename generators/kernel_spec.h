@@ -28,12 +28,15 @@ struct PixelAxis {
 };
 
 /// Steps of a direct sum that may each start at any input. Each block of `vectors` vectors has a list of them for each
-/// tap: `chains` twos, whose products are added in 16 bits, and then `singles`.
+/// tap: first chains, which are two steps whose products are added in 16 bits, and then single steps.
 struct StepLists {
     int vectors = 1;
-    int64_t chains = 0, singles = 0;
+    int64_t steps = 0, chains = 0; ///< the most that any list has
+    int64_t first_single = 0;      ///< the earliest in any list, or else `steps`
+    bool are_ragged = false;       ///< they differ in their steps or their chains
 
-    int64_t steps() const { return 2 * chains + singles; }
+    /// Each list has a record: the first input of each step, and then how many chains and singles it has.
+    int64_t record_length() const { return steps + 2; }
 };
 
 /// The adjacent factors that one lane of a multiply-add instruction takes.
@@ -79,10 +82,10 @@ struct ProductSpec {
     /// Of direct: no two adjacent products, nor the four of a chain, can pass the range of int16.
     bool has_safe_pairs = false;
     /// If it takes lists to make it so, the weights have their steps in place of depth / group, and the bias is
-    /// followed by the first input of each: [block, taps of each axis, steps].
+    /// followed by their records: [block, taps of each axis, record].
     std::optional<StepLists> lists;
     /// Of direct: the groups of weights that a channel has for each tap.
-    Dim steps() const { return lists ? Dim(lists->steps()) : floor_div(depth, group); }
+    Dim steps() const { return lists ? Dim(lists->steps) : floor_div(depth, group); }
 
     int rows = 1;
     /// Of depthwise: how many groups of input rows cover the taps of `rows` output rows.

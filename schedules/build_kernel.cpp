@@ -7,6 +7,7 @@
 #include "schedules/pair_products.h"
 #include "schedules/prefetch_tensors.h"
 #include "schedules/prefetch_weights.h"
+#include "schedules/ragged_lists.h"
 #include "schedules/schedule_source.h"
 #include "schedules/short_blocks.h"
 #include "schedules/trim_stores.h"
@@ -56,6 +57,8 @@ Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const T
     if (fetch_weights) pipeline.add_custom_lowering_pass(fetch_weights.get(), nullptr);
     PeelShortBlocks peel_short_blocks;
     pipeline.add_custom_lowering_pass(&peel_short_blocks, nullptr);
+    BoundRaggedLists bound_lists;
+    if (spec.product && spec.product->lists) pipeline.add_custom_lowering_pass(&bound_lists, nullptr);
     const auto fetch_tensors = tensor_prefetcher(spec, knobs, operands);
     if (fetch_tensors) pipeline.add_custom_lowering_pass(fetch_tensors.get(), nullptr);
     const int unstored_channels = spec.product && generator->is_hand_scheduled() ? spec.product->unstored_channels : 0;

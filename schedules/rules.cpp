@@ -156,11 +156,13 @@ void decide_register_tile(const KernelSpec &spec, const ProductSpec &product, co
         short_tiles);
     // A short sum is unrolled, and gains 10% (Zen 5) if half the tile leaves registers for all its weights.
     const bool halves = product.depth.upper_bound() <= 4 * product.group && tile.vectors > 4 && tile.vectors % 2 == 0;
-    const int tile_vectors =
-        decide_vectors(tile.vectors / (halves ? 2 : 1), std::min<int64_t>(full_vectors, 16), whole, knob);
+    // A tile takes exactly the channels of one list.
+    const int tile_vectors = product.lists ? knob("vectors", 0, product.lists->vectors, product.lists->vectors)
+                                           : decide_vectors(tile.vectors / (halves ? 2 : 1),
+                                                            std::min<int64_t>(full_vectors, 16), whole, knob);
     if (may_be_short && vectors % tile_vectors != 0 &&
         vectors % std::gcd(tile_vectors, knob.decided.at("store_vectors")) == 0)
-        knob("short_block", 1, 0, 1);
+        knob("short_block", 1, product.lists ? 1 : 0, 1);
     const int tile_width = knob("width", tile.width, 1, std::min<int64_t>(limit_of(spec, 1), 32));
     if (short_tiles.row && width % tile_width != 0)
         knob("short_tile", double(ceil_of(width, tile_width) * tile_width) > ShortTiles::row_toll * double(width), 0,
@@ -298,7 +300,9 @@ bool packs_vectors(const KernelSpec &spec, const ProductSpec &product, const Tar
 
 void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
     if (!spec.product) return decide_map(spec, target, knob);
-    knob("store_vectors", packs_vectors(spec, *spec.product, target) ? 4 : 1, 1, 4);
+    const std::optional<StepLists> &lists = spec.product->lists;
+    const bool has_short_list = lists && extent_of(spec, 0) / spec.product->lanes % lists->vectors != 0;
+    knob("store_vectors", packs_vectors(spec, *spec.product, target) ? 4 : 1, 1, has_short_list ? 1 : 4);
     switch (spec.product->algorithm) {
     case ProductSpec::Algorithm::direct: return decide_direct(spec, *spec.product, target, knob);
     case ProductSpec::Algorithm::depthwise: return decide_depthwise(spec, *spec.product, target, knob);

@@ -102,6 +102,19 @@ void plan_unpacked(ProductPlan &plan, const Product &product, const Storage &wei
     plan.channel = Dim::index(outputs);
 }
 
+/// The vectors that share a list of steps, and so make a tile, or 0 if no count suits.
+int vectors_of_list(const ProductPlan &plan, const KnobSetter &knob) {
+    const ProductSpec &spec = plan.spec;
+    const int64_t vectors = (spec.group_channels != 0 ? spec.group_channels : plan.channels.typical()) / spec.lanes;
+    // A single vector would wait for its inputs, unless it is 512 bits wide.
+    const int64_t rule = vectors % 2 == 0 ? 2 : spec.lanes == 16 ? 1 : vectors == 3 || spec.group_channels != 0 ? 3 : 2;
+    for (const int64_t block : {knob.wanted_or("vectors", rule), rule}) {
+        const bool fits = block >= 1 && block <= std::min<int64_t>(vectors, most_channels_of_list / spec.lanes);
+        if (fits && (spec.group_channels == 0 || vectors % block == 0)) return int(block);
+    }
+    return 0;
+}
+
 /// The same plan with bytes in place of words, if that can be made exact and is then faster. `may_list` is whether
 /// enough pixels share the weights to pay for longer ones.
 std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product, ProductPlan plan, bool may_list,
@@ -117,20 +130,18 @@ std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product,
     plan.bias = pack_bias(graph, product, plan);
     const bool is_safe = are_pairs_safe(plan.weights.value());
 
-    // A tile shares one list. With a single vector it would wait for its inputs, unless that is 512 bits wide.
-    const int64_t vectors = (spec.group_channels != 0 ? spec.group_channels : plan.channels.typical()) / spec.lanes;
-    const int block = vectors % 2 == 0 ? 2 : spec.lanes == 16 ? 1 : 3;
+    const int block = vectors_of_list(plan, knob);
     std::optional<SafeSteps> safe;
-    if (may_list && vectors % block == 0 && spec.depth != 0)
+    if (may_list && block != 0 && spec.depth != 0)
         safe = list_safe_steps(plan.weights.value(), block, knob("chains", 1, 0, 1) != 0);
-    const bool lists_pay = safe && cost_of(safe->lists) < (is_safe ? 0.95 * double(spec.steps().typical()) : most_cost);
+    const bool lists_pay = safe && safe->cost < (is_safe ? 0.95 * double(spec.steps().typical()) : most_cost);
     if (is_safe && !lists_pay) return plan;
     plan.weights->value.reset();
     if (!lists_pay) return {};
     spec.lists = safe->lists;
     plan.weights = graph.constant(std::move(safe->weights));
-    const Tensor starts = graph.constant(Array::of(Type::s32, {std::ssize(safe->starts)}, safe->starts));
-    plan.bias = graph.concat({plan.bias, starts}, 0);
+    const Tensor records = graph.constant(Array::of(Type::s32, {std::ssize(safe->records)}, safe->records));
+    plan.bias = graph.concat({plan.bias, records}, 0);
     return plan;
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/kernels/safe_pairs.h"
 
+#include "schedules/rule_terms.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -8,7 +10,7 @@
 namespace quench {
 namespace {
 
-constexpr int group = 4, most_channels = 32, largest_sum = 128;
+constexpr int group = 4, most_channels = most_channels_of_list, largest_sum = 128;
 
 bool may_saturate(int first, int second) { return std::abs(first + second) > largest_sum; }
 
@@ -66,6 +68,9 @@ bool fit_together(const Load &a, const Load &b) {
 
 struct StepList {
     std::vector<Step> chained, singles; ///< each two of `chained` are a chain
+
+    int64_t chains() const { return std::ssize(chained) / 2; }
+    int64_t steps() const { return std::ssize(chained) + std::ssize(singles); }
 };
 
 StepList with_chains(const std::vector<Step> &steps) {
@@ -90,30 +95,25 @@ StepList with_chains(const std::vector<Step> &steps) {
     return list;
 }
 
-/// The cheapest lengths that hold every list. A chain can hold a single step, and a chain that finds no room is cut.
-StepLists common_lengths(const std::vector<StepList> &lists, int block_vectors) {
-    StepLists best;
-    for (int64_t chains = 0;; chains++) {
-        StepLists lengths{block_vectors, chains, 0};
-        for (const StepList &list : lists) {
-            const int64_t held = chains + std::min(chains, std::ssize(list.chained) / 2);
-            lengths.singles = std::max(lengths.singles, std::ssize(list.chained) + std::ssize(list.singles) - held);
-        }
-        if (chains == 0 || cost_of(lengths) < cost_of(best)) best = lengths;
-        if (lengths.singles > 0) continue;
-        // Weights that are all 0 still get a step.
-        if (best.steps() == 0) best.singles = 1;
-        return best;
+StepLists bounds_of(const std::vector<StepList> &lists, int block_vectors) {
+    // Weights that are all 0 still get a step.
+    StepLists bounds{.vectors = block_vectors, .steps = 1, .first_single = max_elements};
+    for (const StepList &list : lists) {
+        bounds.steps = std::max(bounds.steps, list.steps());
+        bounds.chains = std::max(bounds.chains, list.chains());
+        if (!list.singles.empty()) bounds.first_single = std::min(bounds.first_single, 2 * list.chains());
+        bounds.are_ragged |= list.steps() != lists[0].steps() || list.chains() != lists[0].chains();
     }
+    bounds.first_single = bounds.chains == 0 ? 0 : std::min(bounds.first_single, bounds.steps);
+    return bounds;
 }
 
-std::vector<Step> in_order(StepList list, const StepLists &lengths) {
-    std::vector<Step> steps = std::move(list.chained);
-    for (; std::ssize(steps) < 2 * lengths.chains && !list.singles.empty(); list.singles.pop_back())
-        steps.insert(steps.end(), {list.singles.back(), Step{}});
-    steps.insert(steps.end(), list.singles.begin(), list.singles.end());
-    steps.resize(lengths.steps());
-    return steps;
+double cost_of(const std::vector<StepList> &lists, const StepLists &bounds) {
+    // A chain takes five instructions for six. A second loop has a cost of its own, and so has one of varying length.
+    double total = 0;
+    for (const StepList &list : lists) total += 1.7 * double(list.chains()) + double(list.singles.size());
+    const int loops = int(bounds.chains > 0) + int(bounds.first_single < bounds.steps);
+    return total / double(lists.size()) + 0.5 * (loops - 1 + (bounds.are_ragged ? loops : 0));
 }
 
 } // namespace
@@ -135,34 +135,36 @@ SafeSteps list_safe_steps(const Array &packed, int block_vectors, bool may_chain
         return (((vector * taps + list % taps) * length + step) * lanes + channel % lanes) * group;
     };
 
-    std::vector<StepList> lists(vectors / block_vectors * taps);
+    const auto channels_of = [&](int64_t list) { return std::min(channels, vectors * lanes - list / taps * channels); };
+
+    std::vector<StepList> lists(ceil_of(vectors, block_vectors) * taps), chained;
     for (int64_t list = 0; list < std::ssize(lists); list++) {
         std::vector<Column> columns(steps * group);
-        for (int64_t c = 0; c < channels; c++) {
+        for (int64_t c = 0; c < channels_of(list); c++) {
             const int8_t *first = packed.as<int8_t>().data() + offset(list, c, 0, steps);
             for (size_t i = 0; i < columns.size(); i++) columns[i][c] = first[i / group * lanes * group + i % group];
         }
         lists[list].singles = cut_into_steps(std::move(columns));
-        if (may_chain) lists[list] = with_chains(lists[list].singles);
+        if (may_chain) chained.push_back(with_chains(lists[list].singles));
     }
+    const auto cost = [&](const auto &each) { return cost_of(each, bounds_of(each, block_vectors)); };
+    if (may_chain && cost(chained) < cost(lists)) lists = std::move(chained);
 
-    SafeSteps safe{.lists = common_lengths(lists, block_vectors)};
-    const int64_t length = safe.lists.steps();
+    SafeSteps safe{.lists = bounds_of(lists, block_vectors), .cost = cost(lists)};
+    const int64_t length = safe.lists.steps;
     safe.weights = Array::zeros(Type::s8, {vectors * taps * length * lanes * group});
     for (int64_t list = 0; list < std::ssize(lists); list++) {
-        const std::vector<Step> ordered = in_order(std::move(lists[list]), safe.lists);
-        for (const Step &step : ordered) safe.starts.push_back(step.start);
-        for (int64_t c = 0; c < channels; c += lanes) {
+        std::vector<Step> ordered = lists[list].chained;
+        ordered.insert(ordered.end(), lists[list].singles.begin(), lists[list].singles.end());
+        ordered.resize(length);
+        for (const Step &step : ordered) safe.records.push_back(step.start);
+        safe.records.insert(safe.records.end(), {int32_t(lists[list].chains()), int32_t(lists[list].singles.size())});
+        for (int64_t c = 0; c < channels_of(list); c += lanes) {
             int8_t *first = safe.weights.as<int8_t>().data() + offset(list, c, 0, length);
             for (const Step &step : ordered) first = std::copy_n(&step.weights[c * group], lanes * group, first);
         }
     }
     return safe;
-}
-
-double cost_of(const StepLists &lists) {
-    // A chain takes five instructions for six. A second loop has a cost of its own.
-    return 1.7 * double(lists.chains) + double(lists.singles) + (lists.chains > 0 && lists.singles > 0 ? 0.5 : 0);
 }
 
 } // namespace quench

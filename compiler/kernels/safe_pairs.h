@@ -5,6 +5,7 @@
 //
 // Steps may start at any input, so a pair that fails costs only one place: its two weights go to different pairs. And
 // where the weights of two steps pass the proof together, they form a chain, which is widened to 32 bits once.
+// Each block of channels has its own list of steps, which is only as long as its weights need.
 #pragma once
 #include "generators/kernel_spec.h"
 #include "graph/array.h"
@@ -16,14 +17,14 @@ bool are_pairs_safe(const Array &packed);
 
 struct SafeSteps {
     StepLists lists;
-    Array weights;               ///< flat, in the order of the lists; unused steps have zero weights
-    std::vector<int32_t> starts; ///< [block, tap, step]: the first input that it reads
+    Array weights; ///< flat, in the order of the lists
+    std::vector<int32_t> records;
+    double cost = 0; ///< of the mean list, in steps of bytes that have no chain
 };
 
-/// `block_vectors` must divide the vectors, and hold at most 32 channels.
-SafeSteps list_safe_steps(const Array &packed, int block_vectors, bool may_chain);
+constexpr int most_channels_of_list = 32;
 
-/// In steps of bytes that have no chain.
-double cost_of(const StepLists &lists);
+/// The last block may be short.
+SafeSteps list_safe_steps(const Array &packed, int block_vectors, bool may_chain);
 
 } // namespace quench

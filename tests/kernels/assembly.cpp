@@ -73,6 +73,17 @@ TEST_CASE("inner loops multiply with each target's dot product, and dense ones k
     check_inner_loop(winograd, "x86-64-avx2", {"vpmaddwd"});
 }
 
+TEST_CASE("a list of steps ends its loop, and needs no test within it") {
+    const Target target = parse_target("x86-64-avx2");
+    Graph graph;
+    add_convolution(graph, Random(1).array(Type::s8, {64, 256, 1, 1}, -70, 70), 1, 28, std::identity());
+    const Program program = select_kernels(graph, target, {});
+    REQUIRE(product_kernel(program).spec->product.value().lists.value().are_ragged);
+    const Lines block = busiest_block(product_kernel(program), target, {"vpmaddubsw"});
+    const std::string label = block[0].substr(0, block[0].find(':'));
+    CHECK(count_with(block, {"\t" + label}) == 1); // the jump back
+}
+
 TEST_CASE("AVX-512 multiplies bytes in whole vectors, though Halide emits halves") {
     const Target target = parse_target("x86-64-avx512");
     for (const int64_t channels : {48, 64}) {

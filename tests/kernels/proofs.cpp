@@ -86,14 +86,15 @@ TEST_CASE("Winograd is declined one step beyond its proof, on either side") {
 
 /// Checks the sums on AVX2, and on AVX-512 if the CPU has it, also for the inputs that come nearest to saturating.
 /// Tells how they were planned for AVX2.
-ProductSpec check_byte_products(const Array &weights, int64_t groups, Random &random) {
+ProductSpec check_byte_products(const Array &weights, int64_t groups, Random &random, Knobs knobs = {}) {
+    knobs.insert({{"winograd", 0}, {"extra_percent", 100}});
     const std::vector<int64_t> shape = {1, groups * weights.shape[1], side, side};
     const std::array inputs = {random.array(Type::u8, shape, 255, 255), random.array(Type::u8, shape)};
     const std::array expected = {direct_sums(inputs[0], weights), direct_sums(inputs[1], weights)};
     const auto check_on = [&](const Target &target) {
         Graph graph;
         add_convolution(graph, weights, groups, side, std::identity());
-        const CompiledGraph compiled(graph, target, {.all = {.knobs = {{"winograd", 0}, {"extra_percent", 100}}}});
+        const CompiledGraph compiled(graph, target, {.all = {.knobs = knobs}});
         INFO(target.name);
         for (size_t i = 0; i < inputs.size(); i++) CHECK(difference(compiled.run({inputs[i]})[0], expected[i]) == "");
         return product_kernel(compiled.program()).spec->product.value();
@@ -139,6 +140,16 @@ TEST_CASE("steps form chains up to the boundary of their proof") {
     }
 }
 
+TEST_CASE("lists follow the vectors that a schedule asks for, whatever else it asks") {
+    if (!host_can_run(parse_target("x86-64-avx2"))) return;
+    Random random(1);
+    const Array weights = random.array(Type::s8, {56, 40, 1, 1}, -70, 70);
+    for (const auto [wanted, vectors] : std::vector<std::array<int, 2>>{{1, 1}, {2, 2}, {3, 3}, {4, 4}, {5, 2}}) {
+        const Knobs knobs = {{"vectors", wanted}, {"short_block", 0}, {"store_vectors", 4}, {"unroll", wanted}};
+        CHECK(check_byte_products(weights, 1, random, knobs).lists.value_or(StepLists{0}).vectors == vectors);
+    }
+}
+
 TEST_CASE("a schedule that chooses the width of weights gets words") {
     Graph graph;
     add_convolution(graph, Array::of(Type::s8, {16, 64, 1, 1}, repeated_pairs({1, 1})), 1, side, std::identity());
@@ -149,12 +160,12 @@ TEST_CASE("a schedule that chooses the width of weights gets words") {
 
 TEST_CASE("lists of steps are exact for random layers") {
     if (!host_can_run(parse_target("x86-64-avx2"))) return;
-    int with_both_kinds = 0;
+    int with_both_kinds = 0, ragged = 0, with_short_block = 0;
     for (uint64_t seed = 0; seed < 16; seed++) {
         INFO("seed ", seed);
         Random random(seed);
         const int64_t groups = random.integer(1, 2), taps = 2 * random.integer(0, 1) + 1;
-        const int64_t channels = groups * 8 * random.integer(2, 4), usual = random.integer(30, 55);
+        const int64_t channels = groups * 8 * random.integer(2, 7), usual = random.integer(30, 55);
         Array weights = random.array(Type::s8, {channels, random.integer(1, 90), taps, taps}, -usual, usual);
         for (int8_t &weight : weights.as<int8_t>()) {
             if (random.integer(0, 40) == 0)
@@ -163,9 +174,13 @@ TEST_CASE("lists of steps are exact for random layers") {
                 weight /= 3;
         }
         const StepLists lists = check_byte_products(weights, groups, random).lists.value_or(StepLists{});
-        with_both_kinds += int(lists.chains > 0 && lists.singles > 0);
+        with_both_kinds += int(lists.chains > 0 && lists.first_single < lists.steps);
+        ragged += int(lists.are_ragged);
+        with_short_block += int(channels / 8 % lists.vectors != 0);
     }
     CHECK(with_both_kinds >= 4);
+    CHECK(ragged >= 4);
+    CHECK(with_short_block >= 1);
 }
 
 } // namespace
