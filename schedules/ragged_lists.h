@@ -6,7 +6,7 @@ namespace quench {
 
 /// Makes the test of whether a step exists the bounds of its loop. The test is an unsigned comparison, which Halide
 /// leaves alone: its own trimming would keep the test in the loop, where it costs registers. Run it after the
-/// prefetcher of weights, which needs the fixed bounds.
+/// prefetchers, which need the fixed bounds.
 class BoundRaggedLists : public Halide::Internal::IRMutator {
     using IRMutator::visit;
     using Stmt = Halide::Internal::Stmt;

@@ -197,7 +197,9 @@ void decide_direct(const KernelSpec &spec, const ProductSpec &product, const Tar
     const bool uses_matrix = is_set(knob.decided, "matrix");
     const bool stages_input = product.is_staged() || is_set(knob.decided, "align_input");
     const bool streams_weights = weight_bytes > (uses_matrix ? 96 : 256) * kib && vectors >= 2 * tile_vectors;
-    const int64_t band_bytes = streams_weights ? 384 * kib : taps > 1 || uses_matrix ? 64 * kib : 16 * kib;
+    int64_t band_bytes = streams_weights ? 384 * kib : taps > 1 || uses_matrix ? 64 * kib : 16 * kib;
+    // Short sums of floats, such as attention's scores, soon wait for their stores if those go to many rows in turn.
+    if (is_float(product.factor_type) && !has_rows && taps == 1 && depth <= 256) band_bytes = 16 * tile_bytes;
     // A tile that writes part of a line should find it in cache for the next.
     const int64_t written = size_of(spec.formula.type());
     if (!streams_weights && !has_rows && tile_vectors < vectors && tile_vectors * product.lanes * written < 64)
