@@ -60,11 +60,11 @@ int lanes_of(const Formula &reduction, const std::vector<Dim> &outer) {
     const bool is_picked = !parts_of(element, Op::pick).empty();
     const bool suits_vectors =
         !outer.empty() && outer[0].atom()->a.typical() >= 8 && widest_stride(element, outer[0]) <= 2 && !is_picked;
-    // 64 lanes are four chains of the widest vectors, which hides the latency of an addition. So does an exp.
-    const bool is_slow = !is_picked && !parts_of(element, Op::exp).empty();
-    return suits_vectors               ? 0
-           : length >= 256 && !is_slow ? 64
-                                       : int(std::min<uint64_t>(16, std::bit_floor(uint64_t(length))));
+    if (suits_vectors) return 0;
+    // 64 lanes are four chains of the widest vectors, which hides the latency of an addition. An exp is a long chain.
+    if (length >= 256) return 64;
+    const bool has_exp = element->op != Op::pick && !parts_of(element, Op::exp).empty();
+    return has_exp && length >= 96 ? 32 : int(std::min<uint64_t>(16, std::bit_floor(uint64_t(length))));
 }
 
 } // namespace

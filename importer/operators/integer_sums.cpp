@@ -62,33 +62,39 @@ bool varies_only_by_channel(Tensor x, const Contraction &contraction) {
     return true;
 }
 
-/// Long rows of computed weights as the sums of their runs, or else as they are. Vectors hold twice as many sums of 16
-/// bits, and a run down a column stays in cache.
-Tensor summed_in_runs(Graph &graph, const Product &product) {
+/// Tensors whose rows add up to those of the weights. Long rows that are computed become the sums of their runs, as
+/// vectors hold twice as many sums of 16 bits, and a run down a column stays in cache.
+std::vector<Tensor> summed_in_runs(Graph &graph, const Product &product) {
+    constexpr int64_t longest = 256; // that cannot overflow
     const Tensor weights = product.weights;
-    Shape shape = weights.shape();
-    const int64_t depth = shape.back().constant().value_or(0);
-    int64_t run = 256; // the most that cannot overflow
-    while (depth % run != 0) run--;
-    if (weights.is_constant() || !product.windows.empty() || depth < 256 || run < 32) return weights;
-    shape.back() = depth / run;
-    return graph.map(shape, [&](std::vector<Dim> at) {
-        const Dim first = at.back() * run;
-        return reduce(Op::sum, {run}, [&](const std::vector<Dim> &k) {
-            at.back() = first + k[0];
-            return cast(Type::s16, weights(at));
+    const int64_t depth = weights.shape().back().constant().value_or(0);
+    if (weights.is_constant() || !product.windows.empty() || depth < longest) return {weights};
+    const auto runs = [&](int64_t start, int64_t count, int64_t length) {
+        return graph.map(with_axis(weights.shape(), weights.rank() - 1, count), [&](std::vector<Dim> at) {
+            const Dim first = start + at.back() * length;
+            return reduce(Op::sum, {length}, [&](const std::vector<Dim> &k) {
+                at.back() = first + k[0];
+                return cast(Type::s16, weights(at));
+            });
         });
-    });
+    };
+    for (int64_t run = longest; run >= 32; run--) {
+        if (depth % run == 0) return {runs(0, depth / run, run)};
+    }
+    return {runs(0, depth / longest, longest), runs(depth - depth % longest, 1, depth % longest)};
 }
 
 /// factor * sum (w - zw), for each row of the weights.
 Tensor weight_sums(Graph &graph, const Contraction &contraction, Tensor zero, const Formula &factor) {
-    const Tensor weights = summed_in_runs(graph, contraction.product);
+    const std::vector<Tensor> parts = summed_in_runs(graph, contraction.product);
     const int row_axes = contraction.product.batch_axes + 1;
-    const Shape rows = part_of(weights.shape(), 0, row_axes);
+    const Shape rows = part_of(contraction.product.weights.shape(), 0, row_axes);
     const Tensor sums = graph.map(rows, [&](const std::vector<Dim> &row) {
-        Formula sum = reduce(Op::sum, part_of(weights.shape(), row_axes, weights.rank()),
-                             [&](const std::vector<Dim> &k) { return cast(Type::s32, weights(joined({row, k}))); });
+        Formula sum = literal(Type::s32, 0);
+        for (const Tensor &part : parts) {
+            sum = sum + reduce(Op::sum, part_of(part.shape(), row_axes, part.rank()),
+                               [&](const std::vector<Dim> &k) { return cast(Type::s32, part(joined({row, k}))); });
+        }
         if (!zero) return sum;
         return sum - cast(Type::s32, element_count(contraction.depth())) * element_for_row(zero, contraction, row);
     });

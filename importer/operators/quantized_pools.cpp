@@ -38,7 +38,9 @@ Tensor spatial_sums(Graph &graph, Tensor bytes, Type type) {
     };
     if (provably_at_most(element_count(extents), most_terms))
         return converted(graph, sums(bytes, Type::u16, axes), type);
-    const bool sums_columns = provably_at_most(extents[0], most_terms) && extents[0].typical() >= 8;
+    // A plane of an input is one run of bytes, which fills vectors better than a few columns do.
+    const bool is_narrow_input = std::holds_alternative<Input>(bytes->definition) && extents.back().typical() < 48;
+    const bool sums_columns = provably_at_most(extents[0], most_terms) && extents[0].typical() >= 8 && !is_narrow_input;
     return sums(sums_columns ? sums(bytes, Type::u16, {axes[0]}) : bytes, type, axes);
 }
 
