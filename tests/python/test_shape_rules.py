@@ -222,3 +222,18 @@ def test_constant_weights_are_not_summed_for_a_computed_zero_point(tmp_path: Pat
     body = "q, s, z = DynamicQuantizeLinear(x) y = MatMulInteger(q, w, z, wz)"
     check(tmp_path, 0, body, {"x": whole(5, 300)}, w=random_bytes(0, 300, 40), wz=np.array(128, np.uint8))
     assert not [step["kernel"] for step in steps_of(tmp_path) if " sum " in step["kernel"]]
+
+
+@pytest.mark.parametrize("columns", [3, 5])
+def test_a_table_after_a_product_that_stores_part_of_a_vector(columns: int, tmp_path: Path) -> None:
+    values = np.random.default_rng(columns)
+    body = "a = QLinearMatMul(x, s, z, w, ws, wz, s, z) b = com.microsoft.QLinearSigmoid(a, s, z, ws, z) "
+    body += "y = com.microsoft.QLinearMul(a, s, z, b, ws, z, s, z)"
+    constants = {
+        "w": values.integers(-128, 128, (1, 1, 8, columns), np.int8),
+        "s": np.array(0.125, np.float32),
+        "z": np.array(100, np.int8),
+        "ws": np.array(0.005, np.float32),
+        "wz": np.array(0, np.int8),
+    }
+    check(tmp_path, 1, body, {"x": values.integers(-128, 128, (18, 16, 1, 8), np.int8)}, **constants)
