@@ -31,9 +31,9 @@ struct PixelAxis {
 /// tap: first chains, which are two steps whose products are added in 16 bits, and then single steps.
 struct StepLists {
     int vectors = 1;
-    int64_t steps = 0, chains = 0; ///< the most that any list has
+    int64_t steps = 0, chains = 0; ///< that there is room for
     int64_t first_single = 0;      ///< the earliest in any list, or else `steps`
-    bool are_ragged = false;       ///< they differ in their steps or their chains
+    bool are_ragged = false;       ///< some have fewer steps or chains
 
     /// Each list has a record: the first input of each step, and then how many chains and singles it has.
     int64_t record_length() const { return steps + 2; }

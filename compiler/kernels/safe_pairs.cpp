@@ -96,15 +96,20 @@ StepList with_chains(const std::vector<Step> &steps) {
 }
 
 StepLists bounds_of(const std::vector<StepList> &lists, int block_vectors) {
-    // Weights that are all 0 still get a step.
-    StepLists bounds{.vectors = block_vectors, .steps = 1, .first_single = max_elements};
+    // Each loop has room for two turns. With one, Halide would size the staged input by the start that it loads.
+    StepLists bounds{.vectors = block_vectors, .first_single = max_elements};
     for (const StepList &list : lists) {
-        bounds.steps = std::max(bounds.steps, list.steps());
-        bounds.chains = std::max(bounds.chains, list.chains());
+        if (list.chains() > 0) bounds.chains = std::max({bounds.chains, list.chains(), int64_t{2}});
         if (!list.singles.empty()) bounds.first_single = std::min(bounds.first_single, 2 * list.chains());
-        bounds.are_ragged |= list.steps() != lists[0].steps() || list.chains() != lists[0].chains();
+        bounds.steps = std::max({bounds.steps, list.steps(), 2 * bounds.chains});
     }
-    bounds.first_single = bounds.chains == 0 ? 0 : std::min(bounds.first_single, bounds.steps);
+    if (bounds.chains == 0) bounds.first_single = 0; // also for weights that are all 0
+    if (bounds.first_single == max_elements)
+        bounds.first_single = bounds.steps;
+    else
+        bounds.steps = std::max(bounds.steps, bounds.first_single + 2);
+    bounds.are_ragged = std::ranges::any_of(
+        lists, [&](const StepList &list) { return list.steps() != bounds.steps || list.chains() != bounds.chains; });
     return bounds;
 }
 

@@ -237,3 +237,18 @@ def test_a_table_after_a_product_that_stores_part_of_a_vector(columns: int, tmp_
         "wz": np.array(0, np.int8),
     }
     check(tmp_path, 1, body, {"x": values.integers(-128, 128, (18, 16, 1, 8), np.int8)}, **constants)
+
+
+@pytest.mark.parametrize("width", [7, 15])
+def test_a_strided_pool_reads_nothing_past_its_last_plane(width: int, tmp_path: Path) -> None:
+    body = "y = MaxPool<kernel_shape = [3, 2, 3], pads = [0, 0, 2, 2, 0, 0], strides = [1, 3, 2]>(x)"
+    check(
+        tmp_path, 1, body, {"x": np.random.default_rng(width).integers(256, size=(3, 15, 4, 2, width), dtype=np.uint8)}
+    )
+
+
+def test_a_padded_layer_with_one_step_outside_its_chains(tmp_path: Path) -> None:
+    values = np.random.default_rng(0)
+    feed = {"x": values.integers(256, size=(2, 12, 9, 15), dtype=np.uint8)}
+    body = "y = ConvInteger<pads = [0, 1, 0, 1], strides = [2, 2]>(x, w)"
+    check(tmp_path, 1, body, feed, "--knob=winograd=0", w=values.integers(-20, 20, (16, 12, 1, 3), np.int8))
