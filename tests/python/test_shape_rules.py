@@ -252,3 +252,12 @@ def test_a_padded_layer_with_one_step_outside_its_chains(tmp_path: Path) -> None
     feed = {"x": values.integers(256, size=(2, 12, 9, 15), dtype=np.uint8)}
     body = "y = ConvInteger<pads = [0, 1, 0, 1], strides = [2, 2]>(x, w)"
     check(tmp_path, 1, body, feed, "--knob=winograd=0", w=values.integers(-20, 20, (16, 12, 1, 3), np.int8))
+
+
+@pytest.mark.parametrize("depth", [257, 512, 773])
+def test_computed_weights_at_their_extreme_are_summed_in_runs(depth: int, tmp_path: Path) -> None:
+    values = np.random.default_rng(depth)
+    w = values.integers(-128, 128, (depth, 40), np.int8)
+    w[:, :2] = -128, 127
+    feed = {"x": values.integers(256, size=(3, depth), dtype=np.uint8), "w": w}
+    check(tmp_path, depth, "y = MatMulInteger(x, w, z)", feed, z=np.array(77, np.uint8))
