@@ -257,7 +257,7 @@ def test_a_padded_layer_with_one_step_outside_its_chains(tmp_path: Path) -> None
 @pytest.mark.parametrize("depth", [257, 512, 773])
 def test_computed_weights_at_their_extreme_are_summed_in_runs(depth: int, tmp_path: Path) -> None:
     values = np.random.default_rng(depth)
-    w = values.integers(-128, 128, (depth, 40), np.int8)
-    w[:, :2] = -128, 127
+    w = values.integers(256, size=(depth, 40), dtype=np.uint8)  # ONNX Runtime's sums of fed int8 would saturate
+    w[:, :2] = 0, 255
     feed = {"x": values.integers(256, size=(3, depth), dtype=np.uint8), "w": w}
-    check(tmp_path, depth, "y = MatMulInteger(x, w, z)", feed, z=np.array(77, np.uint8))
+    check(tmp_path, depth, "y = MatMulInteger(x, w, z, wz)", feed, z=np.array(77, np.uint8), wz=np.array(128, np.uint8))
