@@ -30,7 +30,7 @@ def time_case(model: Path, one: peers.Feed, options: argparse.Namespace) -> list
     def one_by_one(run: peers.Runner) -> peers.Runner:
         return lambda: [run()[0] for _ in range(options.batch)]
 
-    runners = [
+    runners: list[peers.Runner] = [
         one_by_one(compare.quench_runner(model, one, 1, options.target)),
         one_by_one(partial(free.run, None, one)),
         compare.quench_runner(model, many, 1, options.target),
