@@ -11,7 +11,7 @@
 namespace quench {
 namespace {
 
-constexpr int64_t run_length = 512;
+constexpr int64_t run_length = 1024;
 using Run = std::vector<Scalar>;
 
 /// Reads through large constant maps, so that a chain of them needs no copies of the weights in between.
@@ -45,37 +45,38 @@ std::vector<Wheel> wheels_of(const std::vector<Dim> &indices) {
     return wheels;
 }
 
+/// An index within a run: where it starts, plus offsets that are the same in each run.
 struct IndexRun {
-    Run values;
-    bool is_steady = false; ///< they are all the same
+    int64_t start = 0;
+    std::vector<int64_t> offsets; ///< empty if it is steady
 };
-
-/// The wheel's values at `length` positions from `first` on.
-void turn(const Wheel &wheel, int64_t first, int64_t length, IndexRun &run) {
-    int64_t value = wheel.value_at(first), stays = wheel.period - first % wheel.period;
-    run.is_steady = stays >= length;
-    run.values.resize(length);
-    for (auto at = run.values.begin(); at != run.values.end(); stays = wheel.period) {
-        at = std::fill_n(at, std::min(stays, run.values.end() - at), Scalar{.integer = value});
-        value = value + 1 == wheel.extent ? 0 : value + 1;
-    }
-}
 
 class Evaluator {
 public:
     Array evaluate(const Map &map, Array result) {
         if (result.size() == 0) return result;
         const Formula formula = read_through_maps(map.formula);
+        // A run is some turns of one wheel, with all of the faster ones.
         const std::vector<Wheel> wheels = wheels_of(map.indices);
-        for (int64_t first = 0; first < result.size(); first += run_length) {
-            length_ = std::min(run_length, result.size() - first);
-            for (const Wheel &wheel : wheels) turn(wheel, first, int64_t(length_), indices_[wheel.name]);
+        int64_t row = 1;
+        for (const Wheel &wheel : wheels) {
+            if (wheel.period > run_length) break;
+            row = wheel.period * wheel.extent;
+            longest_ = std::min(row, run_length / wheel.period * wheel.period);
+        }
+        for (const Wheel &wheel : wheels) {
+            for (int64_t i = 0; wheel.period < longest_ && i < longest_; i++)
+                indices_[wheel.name].offsets.push_back(wheel.value_at(i));
+        }
+        for (int64_t first = 0; first < result.size(); first += int64_t(length_)) {
+            length_ = std::min(longest_, row - first % row);
+            for (const Wheel &wheel : wheels) indices_[wheel.name].start = wheel.value_at(first);
             generation_++;
-            const Run &values = run_of(formula);
+            const Scalar *values = run_of(formula).data();
             with_storage_type(result.type, [&]<typename T>(T) {
-                T *out = result.as<T>().data() + first;
-                for (size_t i = 0; i < length_; i++)
-                    out[i] = std::is_integral_v<T> ? T(values[i].integer) : T(values[i].real);
+                std::transform(values, values + length_, result.as<T>().data() + first, [](Scalar value) {
+                    return std::is_integral_v<T> ? T(value.integer) : T(value.real);
+                });
             });
         }
         return result;
@@ -109,50 +110,48 @@ private:
         return part.values;
     }
 
-    const Run &run_of(const Atom &atom, Run &spare) {
-        if (atom.kind == Atom::Kind::index) return indices_.at(atom.text).values;
-        Run b(length_);
-        spare.resize(length_);
-        evaluate_dim(atom.a, spare);
-        evaluate_dim(atom.b, b);
-        for (size_t i = 0; i < length_; i++) spare[i].integer = combine(atom.kind, spare[i].integer, b[i].integer);
-        return spare;
+    const IndexRun *index_of(const Atom &atom) const {
+        return atom.kind == Atom::Kind::index ? &indices_.at(atom.text) : nullptr;
     }
 
-    /// Of a term that is the same throughout the run, as most terms of an address are.
-    std::optional<uint64_t> steady_value(const Dim::Term &term) const {
-        uint64_t value = term.coefficient;
-        for (const auto &atom : term.factors) {
-            const IndexRun *index = atom->kind == Atom::Kind::index ? &indices_.at(atom->text) : nullptr;
-            if (!index || !index->is_steady) return {};
-            value *= uint64_t(index->values[0].integer);
+    Run run_of(const Atom &atom) {
+        Run a(length_, {.integer = 0}), b(length_);
+        if (const IndexRun *index = index_of(atom)) {
+            for (size_t i = 0; i < length_; i++)
+                a[i].integer = index->start + (index->offsets.empty() ? 0 : index->offsets[i]);
+            return a;
         }
-        return value;
+        evaluate_dim(atom.a, a);
+        evaluate_dim(atom.b, b);
+        for (size_t i = 0; i < length_; i++) a[i].integer = combine(atom.kind, a[i].integer, b[i].integer);
+        return a;
     }
 
-    /// Wraps, as the arithmetic that became the Dim does.
+    bool is_linear(const Dim::Term &term) const {
+        return term.factors.empty() || (term.factors.size() == 1 && index_of(*term.factors[0]));
+    }
+
+    /// Wraps, as the arithmetic that became the Dim does. Most terms of an address are linear, and the sum of their
+    /// offsets is worked out once.
     void evaluate_dim(const Dim &dim, Run &sum) {
         const size_t length = length_;
-        uint64_t steady = 0;
-        std::vector<const Dim::Term *> varying;
+        const auto [entry, is_new] = linear_offsets_.try_emplace(&dim, longest_);
+        std::vector<uint64_t> &offsets = entry->second;
+        uint64_t start = 0;
         for (const Dim::Term &term : dim.terms()) {
-            if (const std::optional<uint64_t> value = steady_value(term))
-                steady += *value;
-            else
-                varying.push_back(&term);
+            if (!is_linear(term)) continue;
+            const IndexRun *index = term.factors.empty() ? nullptr : index_of(*term.factors[0]);
+            start += uint64_t(term.coefficient) * (index ? index->start : 1);
+            for (size_t i = 0; is_new && index && i < index->offsets.size(); i++)
+                offsets[i] += uint64_t(term.coefficient) * index->offsets[i];
         }
-        std::ranges::fill(sum, Scalar{.integer = int64_t(steady)});
-        Run product, spare;
-        for (const Dim::Term *const term : varying) {
-            const int64_t coefficient = term->coefficient;
-            if (term->factors.size() == 1) {
-                const Run &factor = run_of(*term->factors[0], spare);
-                for (size_t i = 0; i < length; i++) sum[i].integer += uint64_t(coefficient) * factor[i].integer;
-                continue;
-            }
-            product.assign(length, {.integer = coefficient});
-            for (const auto &atom : term->factors) {
-                const Run &factor = run_of(*atom, spare);
+        for (size_t i = 0; i < length; i++) sum[i].integer = int64_t(start + offsets[i]);
+
+        for (const Dim::Term &term : dim.terms()) {
+            if (is_linear(term)) continue;
+            Run product(length, {.integer = term.coefficient});
+            for (const auto &atom : term.factors) {
+                const Run factor = run_of(*atom);
                 for (size_t i = 0; i < length; i++) product[i].integer *= uint64_t(factor[i].integer);
             }
             for (size_t i = 0; i < length; i++) sum[i].integer += uint64_t(product[i].integer);
@@ -187,11 +186,7 @@ private:
         const std::vector<Wheel> wheels = wheels_of(formula->dims);
         const int64_t steps = wheels.back().period * wheels.back().extent;
         for (int64_t step = 0; step < steps; step++) {
-            for (const Wheel &wheel : wheels) {
-                IndexRun &index = indices_[wheel.name];
-                index.values.assign(length_, {.integer = wheel.value_at(step)});
-                index.is_steady = true;
-            }
+            for (const Wheel &wheel : wheels) indices_[wheel.name] = {.start = wheel.value_at(step)};
             generation_++;
             compute(step_of(formula->op), type, type, {run_of(formula->operands[0]).data(), total.data()}, total);
         }
@@ -199,6 +194,8 @@ private:
 
     std::unordered_map<uint64_t, Part> parts_;
     std::unordered_map<std::string, IndexRun> indices_;
+    std::unordered_map<const Dim *, std::vector<uint64_t>> linear_offsets_;
+    int64_t longest_ = 1; ///< of the runs
     size_t length_ = 0;
     uint64_t generation_ = 0; ///< changes whenever an index does
 };

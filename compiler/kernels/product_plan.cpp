@@ -102,28 +102,6 @@ void plan_unpacked(ProductPlan &plan, const Product &product, const Storage &wei
     plan.channel = Dim::index(outputs);
 }
 
-/// With the best number of vectors to share a list, which are those of a tile.
-SafeSteps best_safe_steps(const ProductPlan &plan, KnobSetter &knob) {
-    const ProductSpec &spec = plan.spec;
-    const int64_t vectors = (spec.group_channels != 0 ? spec.group_channels : plan.channels.typical()) / spec.lanes;
-    const auto fits = [&](int64_t block) {
-        return block >= 1 && block <= std::min<int64_t>(vectors, most_channels_of_list / spec.lanes) &&
-               (spec.group_channels == 0 || vectors % block == 0);
-    };
-    // Fewer channels clash less, but a single vector loads an input for each multiply, which costs 7% (Zen 3).
-    constexpr double single_toll = 1.07;
-    const auto listed = [&](int64_t block) {
-        SafeSteps safe = list_safe_steps(plan.weights.value(), int(block), knob("chains", 1, 0, 1) != 0);
-        if (block == 1) safe.cost *= single_toll;
-        return safe;
-    };
-    if (const int64_t wanted = knob.wanted_or("vectors", 0); fits(wanted)) return listed(wanted);
-    if (!fits(2) || vectors == 3) return listed(1);
-    SafeSteps twos = listed(2);
-    if (twos.cost < double(spec.steps().typical())) return twos; // with few clashes to avoid
-    return std::min(twos, listed(1), [](const SafeSteps &a, const SafeSteps &b) { return a.cost < b.cost; });
-}
-
 /// The same plan with bytes in place of words, if that can be made exact and is then faster. `may_list` is whether
 /// enough pixels share the weights to pay for longer ones.
 std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product, ProductPlan plan, bool may_list,
@@ -140,11 +118,13 @@ std::optional<ProductPlan> plan_safe_pairs(Graph &graph, const Product &product,
     const bool is_safe = are_pairs_safe(plan.weights.value());
 
     std::optional<SafeSteps> safe;
-    if (may_list && spec.depth != 0) safe = best_safe_steps(plan, knob);
-    const bool lists_pay = safe && safe->cost < (is_safe ? 0.95 * double(spec.steps().typical()) : most_cost);
-    if (is_safe && !lists_pay) return plan;
+    if (may_list && spec.depth != 0) {
+        const double rival_cost = is_safe ? 0.95 * double(spec.steps().typical()) : most_cost;
+        safe = list_safe_steps(plan.weights.value(), spec.group_channels, rival_cost, knob);
+    }
+    if (is_safe && !safe) return plan;
     plan.weights->value.reset();
-    if (!lists_pay) return {};
+    if (!safe) return {};
     spec.lists = safe->lists;
     plan.weights = graph.constant(std::move(safe->weights));
     const Tensor records = graph.constant(Array::of(Type::s32, {std::ssize(safe->records)}, safe->records));

@@ -10,7 +10,7 @@
 namespace quench {
 namespace {
 
-constexpr int group = 4, most_channels = most_channels_of_list, largest_sum = 128;
+constexpr int group = 4, most_channels = 32, largest_sum = 128;
 
 bool may_saturate(int first, int second) { return std::abs(first + second) > largest_sum; }
 
@@ -121,6 +121,79 @@ double cost_of(const std::vector<StepList> &lists, const StepLists &bounds) {
     return total / double(lists.size()) + 0.5 * (loops - 1 + (bounds.are_ragged ? loops : 0));
 }
 
+/// Packed weights, in blocks of channels that have a list for each tap.
+struct Blocks {
+    Blocks(const Array &packed, int block_vectors)
+        : vectors(packed.shape.front()), lanes(packed.shape.end()[-2]),
+          taps(packed.size() / (vectors * packed.shape.end()[-3] * lanes * group)), block_vectors(block_vectors) {}
+
+    int64_t lists() const { return ceil_of(vectors, block_vectors) * taps; }
+    int64_t channels(int64_t list) const {
+        return lanes * std::min<int64_t>(block_vectors, vectors - list / taps * block_vectors);
+    }
+    /// Of a channel's first weights, if each list has `steps`.
+    int64_t offset(int64_t list, int64_t channel, int64_t steps) const {
+        const int64_t vector = list / taps * block_vectors + channel / lanes;
+        return ((vector * taps + list % taps) * steps * lanes + channel % lanes) * group;
+    }
+
+    int64_t vectors, lanes, taps;
+    int block_vectors;
+};
+
+struct Listing {
+    std::vector<StepList> lists;
+    StepLists bounds;
+    double cost;
+};
+
+Listing listing_of(std::vector<StepList> lists, int block_vectors) {
+    const StepLists bounds = bounds_of(lists, block_vectors);
+    const double cost = cost_of(lists, bounds);
+    return {std::move(lists), bounds, cost};
+}
+
+Listing cheaper(Listing first, Listing second) { return std::move(second.cost < first.cost ? second : first); }
+
+Listing list_steps(const Array &packed, int block_vectors, bool may_chain) {
+    const Blocks blocks(packed, block_vectors);
+    const int64_t steps = packed.shape.end()[-3];
+    std::vector<StepList> lists(blocks.lists()), chained;
+    for (int64_t list = 0; list < std::ssize(lists); list++) {
+        std::vector<Column> columns(steps * group);
+        for (int64_t c = 0; c < blocks.channels(list); c++) {
+            const int8_t *weight = packed.as<int8_t>().data() + blocks.offset(list, c, steps);
+            const int64_t pitch = blocks.lanes * group;
+            for (Column *column = columns.data(), *end = column + columns.size(); column < end; weight += pitch) {
+                for (int place = 0; place < group; place++) (*column++)[c] = weight[place];
+            }
+        }
+        lists[list].singles = cut_into_steps(std::move(columns));
+        if (may_chain) chained.push_back(with_chains(lists[list].singles));
+    }
+    Listing best = listing_of(std::move(lists), block_vectors);
+    if (may_chain) best = cheaper(std::move(best), listing_of(std::move(chained), block_vectors));
+    // Fewer channels clash less, but a single vector loads an input for each multiply, which costs 7% (Zen 3).
+    if (block_vectors == 1) best.cost *= 1.07;
+    return best;
+}
+
+/// With the best number of vectors to share a list, which are those of a tile.
+Listing best_listing(const Array &packed, int64_t group_channels, KnobSetter &knob) {
+    const int64_t lanes = packed.shape.end()[-2], vectors = group_channels != 0 ? group_channels / lanes : packed.shape[0];
+    const auto fits = [&](int64_t block) {
+        return block >= 1 && block <= std::min(vectors, most_channels / lanes) &&
+               (group_channels == 0 || vectors % block == 0);
+    };
+    const bool may_chain = knob("chains", 1, 0, 1) != 0;
+    if (const int64_t wanted = knob.wanted_or("vectors", 0); fits(wanted))
+        return list_steps(packed, int(wanted), may_chain);
+    if (!fits(2) || vectors == 3) return list_steps(packed, 1, may_chain);
+    Listing twos = list_steps(packed, 2, may_chain);
+    if (twos.cost < double(packed.shape.end()[-3])) return twos; // with few clashes to avoid
+    return cheaper(std::move(twos), list_steps(packed, 1, may_chain));
+}
+
 } // namespace
 
 bool are_pairs_safe(const Array &packed) {
@@ -131,41 +204,22 @@ bool are_pairs_safe(const Array &packed) {
     return true;
 }
 
-SafeSteps list_safe_steps(const Array &packed, int block_vectors, bool may_chain) {
-    const int64_t vectors = packed.shape.front(), steps = packed.shape.end()[-3], lanes = packed.shape.end()[-2];
-    const int64_t taps = packed.size() / (vectors * steps * lanes * group), channels = block_vectors * lanes;
-    // Of the weights that a channel of a list's block has in one step.
-    const auto offset = [&](int64_t list, int64_t channel, int64_t step, int64_t length) {
-        const int64_t vector = list / taps * block_vectors + channel / lanes;
-        return (((vector * taps + list % taps) * length + step) * lanes + channel % lanes) * group;
-    };
-
-    const auto channels_of = [&](int64_t list) { return std::min(channels, vectors * lanes - list / taps * channels); };
-
-    std::vector<StepList> lists(ceil_of(vectors, block_vectors) * taps), chained;
-    for (int64_t list = 0; list < std::ssize(lists); list++) {
-        std::vector<Column> columns(steps * group);
-        for (int64_t c = 0; c < channels_of(list); c++) {
-            const int8_t *first = packed.as<int8_t>().data() + offset(list, c, 0, steps);
-            for (size_t i = 0; i < columns.size(); i++) columns[i][c] = first[i / group * lanes * group + i % group];
-        }
-        lists[list].singles = cut_into_steps(std::move(columns));
-        if (may_chain) chained.push_back(with_chains(lists[list].singles));
-    }
-    const auto cost = [&](const auto &each) { return cost_of(each, bounds_of(each, block_vectors)); };
-    if (may_chain && cost(chained) < cost(lists)) lists = std::move(chained);
-
-    SafeSteps safe{.lists = bounds_of(lists, block_vectors), .cost = cost(lists)};
-    const int64_t length = safe.lists.steps;
-    safe.weights = Array::zeros(Type::s8, {vectors * taps * length * lanes * group});
-    for (int64_t list = 0; list < std::ssize(lists); list++) {
-        std::vector<Step> ordered = lists[list].chained;
-        ordered.insert(ordered.end(), lists[list].singles.begin(), lists[list].singles.end());
+std::optional<SafeSteps> list_safe_steps(const Array &packed, int64_t group_channels, double most_cost,
+                                         KnobSetter &knob) {
+    const Listing best = best_listing(packed, group_channels, knob);
+    if (best.cost >= most_cost) return {};
+    const Blocks blocks(packed, best.bounds.vectors);
+    const int64_t length = best.bounds.steps, lanes = blocks.lanes;
+    SafeSteps safe{best.bounds, Array::zeros(Type::s8, {blocks.vectors * blocks.taps * length * lanes * group})};
+    for (int64_t list = 0; list < blocks.lists(); list++) {
+        const StepList &steps = best.lists[list];
+        std::vector<Step> ordered = steps.chained;
+        ordered.insert(ordered.end(), steps.singles.begin(), steps.singles.end());
         ordered.resize(length);
         for (const Step &step : ordered) safe.records.push_back(step.start);
-        safe.records.insert(safe.records.end(), {int32_t(lists[list].chains()), int32_t(lists[list].singles.size())});
-        for (int64_t c = 0; c < channels_of(list); c += lanes) {
-            int8_t *first = safe.weights.as<int8_t>().data() + offset(list, c, 0, length);
+        safe.records.insert(safe.records.end(), {int32_t(steps.chains()), int32_t(steps.singles.size())});
+        for (int64_t c = 0; c < blocks.channels(list); c += lanes) {
+            int8_t *first = safe.weights.as<int8_t>().data() + blocks.offset(list, c, length);
             for (const Step &step : ordered) first = std::copy_n(&step.weights[c * group], lanes * group, first);
         }
     }

@@ -9,6 +9,7 @@
 #pragma once
 #include "generators/kernel_spec.h"
 #include "graph/array.h"
+#include "schedules/rules.h"
 
 namespace quench {
 
@@ -19,12 +20,11 @@ struct SafeSteps {
     StepLists lists;
     Array weights; ///< flat, in the order of the lists
     std::vector<int32_t> records;
-    double cost = 0; ///< of the mean list, in steps of bytes that have no chain
 };
 
-constexpr int most_channels_of_list = 32;
-
-/// The last block may be short.
-SafeSteps list_safe_steps(const Array &packed, int block_vectors, bool may_chain);
+/// Nothing if the mean list would cost `most_cost` or more, in steps that have no chain. No list spans two runs of
+/// `group_channels`, unless that is 0. Decides the knob `chains`, and follows `vectors`.
+std::optional<SafeSteps> list_safe_steps(const Array &packed, int64_t group_channels, double most_cost,
+                                         KnobSetter &knob);
 
 } // namespace quench
