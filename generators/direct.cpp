@@ -53,14 +53,14 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
         std::vector<Expr> at = {translate(product.first_channel) + r[0]};
         const Expr step = first + r[1] * length;
         Expr flat_tap = 0, batch_offset = 0;
-        int taps = 1;
-        for (int i = 0, tap = 2; i < int(product.pixels.size()); i++) {
+        const int taps = int(product.taps());
+        for (int i = 0, tap = 2, inner_taps = 1; i < int(product.pixels.size()); i++) {
             const PixelAxis &axis = product.pixels[i];
             Expr position = axes[i + 1] * int(axis.window.stride);
             if (has_taps(i)) {
                 position += r[tap] * int(axis.window.dilation);
-                flat_tap += r[tap++] * taps;
-                taps *= int(axis.window.taps);
+                flat_tap += r[tap++] * inner_taps;
+                inner_taps *= int(axis.window.taps);
             }
             if (i == 0 && copies_rows)
                 at[0] += position * int(product.row_pitch);

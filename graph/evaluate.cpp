@@ -74,9 +74,8 @@ public:
             generation_++;
             const Scalar *values = run_of(formula).data();
             with_storage_type(result.type, [&]<typename T>(T) {
-                std::transform(values, values + length_, result.as<T>().data() + first, [](Scalar value) {
-                    return std::is_integral_v<T> ? T(value.integer) : T(value.real);
-                });
+                std::transform(values, values + length_, result.as<T>().data() + first,
+                               [](Scalar value) { return std::is_integral_v<T> ? T(value.integer) : T(value.real); });
             });
         }
         return result;

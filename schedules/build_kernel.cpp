@@ -60,7 +60,8 @@ Scratch build_kernel(const KernelSpec &spec, const KernelChoice &choice, const T
     const auto fetch_tensors = tensor_prefetcher(spec, knobs, operands);
     if (fetch_tensors) pipeline.add_custom_lowering_pass(fetch_tensors.get(), nullptr);
     BoundRaggedLists bound_lists;
-    if (spec.product && spec.product->lists && spec.product->lists->are_ragged) pipeline.add_custom_lowering_pass(&bound_lists, nullptr);
+    if (spec.product && spec.product->lists && spec.product->lists->are_ragged)
+        pipeline.add_custom_lowering_pass(&bound_lists, nullptr);
     const int unstored_channels = spec.product && generator->is_hand_scheduled() ? spec.product->unstored_channels : 0;
     TrimStores trim_stores(unstored_channels);
     if (unstored_channels > 0 && target.vector_bytes < 64) pipeline.add_custom_lowering_pass(&trim_stores, nullptr);

@@ -22,15 +22,6 @@ Expr load_pointer(const std::string &array, int index, const Expr &offset = make
     return Halide::reinterpret(Halide::Handle(), load(Halide::UInt(64), array, index) + Halide::cast<uint64_t>(offset));
 }
 
-/// Whether a part may become a condition, or copies of a loop for its edges, as a clamped index does.
-bool makes_branches(const Formula &part) {
-    const auto is_clamp = [](const auto &atom) {
-        return atom->has_index && (atom->kind == Atom::Kind::min || atom->kind == Atom::Kind::max);
-    };
-    const auto has_clamp = [&](const Dim::Term &term) { return std::ranges::any_of(term.factors, is_clamp); };
-    return part->op == Op::select || (part->op == Op::dim && std::ranges::any_of(part->dims[0].terms(), has_clamp));
-}
-
 /// Finds when each operand is read. One that only reductions read is not, if their ranges are empty.
 class Reads {
 public:
@@ -169,7 +160,7 @@ FreestandingKernel lower_freestanding(const KernelSpec &spec, const KernelArgume
 
     InlineDescriptors inline_descriptors(buffers, Reads(spec, arguments.symbols));
     ScratchPlanner scratch(spec.symbols, arguments.symbols);
-    TrimLoads trim_loads(!spec.product && contains(spec.formula, makes_branches));
+    TrimLoads trim_loads;
     pipeline.add_custom_lowering_pass(&trim_loads, nullptr);
     pipeline.add_custom_lowering_pass(&inline_descriptors, nullptr);
     pipeline.add_custom_lowering_pass(&scratch, nullptr);

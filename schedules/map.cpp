@@ -79,18 +79,6 @@ void vectorize_stage(InnerStage &stage, const Dim &along, int width, const std::
     }
 }
 
-/// How many vectors of a row are computed side by side. A polynomial is one long chain, and several gain 5 to 14%
-/// (Zen 3), unless the last of them repeat too much.
-int chains_for(const Formula &element, const Dim &length, int64_t lanes) {
-    if (!contains(element, [](const Formula &part) { return is_transcendental(part->op); })) return 1;
-    for (const int chains : {4, 2}) {
-        const int64_t step = chains * lanes, usual = length.typical();
-        if (provably_at_most(step, length) && 14 * ceil_of(usual, step) * step <= 15 * ceil_of(usual, lanes) * lanes)
-            return chains;
-    }
-    return 1;
-}
-
 void schedule_inner(InnerStage &stage, Halide::Func output, const ScheduleContext &context) {
     const std::vector<Axis> &axes = context.spec.axes;
     const auto depends_on = [&](int axis) { return std::ranges::count(stage.indices, axes[axis].index) > 0; };
@@ -116,7 +104,7 @@ void schedule_inner(InnerStage &stage, Halide::Func output, const ScheduleContex
     } else if (is_row) {
         const Dim &along = stage.indices[0];
         const Formula &element = stage.formula->operands[0];
-        const int width = width_along(along) * chains_for(element, along.atom()->a, natural);
+        const int width = width_along(along) * (has_polynomial(element) ? context.knob("row_vectors") : 1);
         stage.func.align_storage(stage.func.args()[0], width);
         // Taking the lanes of a vector apart for a lookup costs more than loading them one by one.
         if (element->op == Op::load && is_gather(element, along))

@@ -82,13 +82,29 @@ int64_t usual_width(const KernelSpec &spec, const Axis &along, int narrowest, co
     if (target.vector_bytes == 32 && narrowest == 4 && stride == 1 && !is_reduced_for(spec.formula, along) &&
         provably_at_most(64, along.extent))
         width *= 2;
-    // A polynomial is one long chain. Four of them side by side gain 5 to 40% (Zen 5).
+    // Four polynomials side by side gain 5 to 40% (Zen 5).
     if (target.vector_bytes >= 32 && provably_at_most(1024, along.extent) && stride == 1 &&
-        (spec.axes.size() == 1 || !has_stage(spec.formula)) &&
-        contains(spec.formula, [](const Formula &part) { return is_transcendental(part->op); }))
+        (spec.axes.size() == 1 || !has_stage(spec.formula)) && has_polynomial(spec.formula))
         return int64_t{4} * target.lanes();
     const auto fitting = int64_t(std::bit_floor(uint64_t(typical(along.extent))));
     return std::min(width, along.extent.constant() ? fitting : std::max<int64_t>(target.lanes(), fitting));
+}
+
+/// The vectors of a stored row of polynomials that are computed side by side. Several gain 5 to 14% (Zen 3), unless the
+/// last of them repeat too much.
+void decide_row_vectors(const KernelSpec &spec, const Target &target, KnobSetter &knob) {
+    std::optional<int> fewest;
+    for (const Formula &row : parts_of(spec.formula, Op::row)) {
+        if (row->dims.empty() || !has_polynomial(row->operands[0])) continue;
+        const Dim &length = row->dims[0].atom()->a;
+        const int64_t lanes = target.vector_bytes / size_of(row.type()), usual = typical(length);
+        const auto suits = [&](int64_t step) {
+            return provably_at_most(step, length) &&
+                   14 * ceil_of(usual, step) * step <= 15 * ceil_of(usual, lanes) * lanes;
+        };
+        fewest = std::min(fewest.value_or(4), suits(4 * lanes) ? 4 : suits(2 * lanes) ? 2 : 1);
+    }
+    if (fewest) knob("row_vectors", *fewest, 1, 4);
 }
 
 /// Whether the loops, in the output's order, would read a matrix in columns that are narrower than a cache line.
@@ -162,6 +178,7 @@ void decide_map(const KernelSpec &spec, const Target &target, KnobSetter &knob) 
     }
 
     decide_prefetch(spec, knob);
+    decide_row_vectors(spec, target, knob);
 
     // A few interleaved values, such as a pixel's colours, are unrolled beside vectors along the next axis.
     const bool can_unroll = spec.axes.size() > 1 && spec.axes[0].extent.constant() && extent_of(spec, 0) <= 8;

@@ -46,16 +46,13 @@ private:
     void visit(const LetStmt *op) override { visit_let(op); }
     void visit_let(const auto *op) {
         op->value.accept(this);
-        lets_.emplace_back(op->name, op->value);
-        op->body.accept(this);
-        lets_.pop_back();
+        lets_.within(op, [&] { op->body.accept(this); });
     }
     void visit(const Load *op) override {
         IRVisitor::visit(op);
         const auto *ramp = op->index.as<Ramp>();
         if (!buffers_.contains(op->name) || (op->type.is_vector() && !(ramp && is_const_one(ramp->stride)))) return;
-        Expr start = ramp ? ramp->base : op->index;
-        for (size_t i = lets_.size(); i-- > 0;) start = substitute(lets_[i].first, lets_[i].second, start);
+        const Expr start = lets_.resolved(ramp ? ramp->base : op->index);
         if (!expr_uses_var(start, step_) || has_load(start)) return;
         const int in_line = line_bytes / op->type.bytes();
         for (int lane = 0; lane < op->type.lanes(); lane += in_line) {
@@ -69,7 +66,7 @@ private:
 
     std::string step_;
     const std::set<std::string> &buffers_;
-    std::vector<std::pair<std::string, Expr>> lets_;
+    Lets lets_;
 };
 
 /// Starts each step of a loop by fetching the lines that lie `ahead` bytes after its own.

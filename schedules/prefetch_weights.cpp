@@ -52,10 +52,7 @@ private:
     using IRMutator::visit;
 
     Stmt visit(const LetStmt *op) override {
-        lets_.push_back(op);
-        const Stmt body = mutate(op->body);
-        lets_.pop_back();
-        return LetStmt::make(op->name, op->value, body);
+        return LetStmt::make(op->name, op->value, lets_.within(op, [&] { return mutate(op->body); }));
     }
 
     Stmt visit(const For *op) override {
@@ -68,10 +65,7 @@ private:
     }
 
     Stmt with_prefetch(const Stmt &body, const FirstLoad &load) const {
-        Expr start = load.index;
-        for (size_t i = lets_.size(); i-- > 0;) {
-            if (expr_uses_var(start, lets_[i]->name)) start = substitute(lets_[i]->name, lets_[i]->value, start);
-        }
+        Expr start = lets_.resolved(load.index);
         // From the inside out: the loops that step through a block, and then those that pass over it again.
         Expr step = 0, steps = 1;
         auto loop = loops_.rbegin();
@@ -100,7 +94,7 @@ private:
 
     std::string weights_;
     int block_, advance_, lines_;
-    std::vector<const LetStmt *> lets_;
+    Lets lets_;
     std::vector<const For *> loops_;
 };
 

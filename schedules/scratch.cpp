@@ -17,11 +17,8 @@ ScratchPlanner::ScratchPlanner(const std::vector<Dim> &symbols, Bindings binding
     for (const Dim &symbol : symbols) symbols_[symbol.text()] = symbol;
 }
 
-Expr ScratchPlanner::resolved(Expr value) const {
-    for (size_t i = lets_.size(); i-- > 0;) {
-        if (expr_uses_var(value, lets_[i].first)) value = substitute(lets_[i].first, lets_[i].second, value);
-    }
-    return simplify(lower_intrinsics(substitute_in_all_lets(value)));
+Expr ScratchPlanner::resolved(const Expr &value) const {
+    return simplify(lower_intrinsics(substitute_in_all_lets(lets_.resolved(value))));
 }
 
 Dim ScratchPlanner::as_dim(const Expr &value) const {
@@ -49,10 +46,7 @@ Dim ScratchPlanner::as_dim(const Expr &value) const {
 }
 
 Stmt ScratchPlanner::visit(const LetStmt *op) {
-    lets_.emplace_back(op->name, op->value);
-    const Stmt body = mutate(op->body);
-    lets_.pop_back();
-    return LetStmt::make(op->name, op->value, body);
+    return LetStmt::make(op->name, op->value, lets_.within(op, [&] { return mutate(op->body); }));
 }
 
 Stmt ScratchPlanner::visit(const For *op) {

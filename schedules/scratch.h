@@ -1,6 +1,7 @@
 // A lowering pass that gives each of Halide's allocations a fixed slot in the caller's workspace.
 #pragma once
 #include "generators/arithmetic.h"
+#include "schedules/loop_body.h"
 
 namespace quench {
 
@@ -22,12 +23,12 @@ private:
     Halide::Internal::Stmt visit(const Halide::Internal::Free *op) override;
 
     /// In terms of symbols and loop variables alone.
-    Halide::Expr resolved(Halide::Expr value) const;
+    Halide::Expr resolved(const Halide::Expr &value) const;
     Dim as_dim(const Halide::Expr &value) const;
 
     std::map<std::string, Dim> symbols_;
     Bindings bindings_;
-    std::vector<std::pair<std::string, Halide::Expr>> lets_;
+    Lets lets_;
     Halide::Internal::Scope<Halide::Internal::Interval> loops_;
     std::set<std::string> moved_;
     bool in_parallel_ = false;

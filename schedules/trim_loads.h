@@ -7,14 +7,10 @@
 
 namespace quench {
 
-/// A lowering pass that makes such a load start at the first lane that is used.
+/// A lowering pass that makes such a load start at the first lane that is used. Halide also widens a strided load
+/// toward another, even one under a condition or in another copy of its loop. That load is trimmed at both ends, unless
+/// the same step is sure to use what lies beyond.
 class TrimLoads : public Halide::Internal::IRMutator {
-public:
-    /// Halide also widens a strided load toward another, even one under a condition or in another copy of its loop.
-    /// With `has_branches`, such a load is trimmed at both ends, unless the same step is sure to use what lies beyond.
-    explicit TrimLoads(bool has_branches) : has_branches_(has_branches) {}
-
-private:
     using IRMutator::visit;
     using Load = Halide::Internal::Load;
     using Ramp = Halide::Internal::Ramp;
@@ -68,7 +64,7 @@ private:
 
     Halide::Internal::Stmt visit(const Halide::Internal::For *op) override {
         Reach reach;
-        if (has_branches_) op->body.accept(&reach);
+        op->body.accept(&reach);
         const Halide::Internal::ScopedValue<const Reach *> within(reach_, &reach);
         return IRMutator::visit(op);
     }
@@ -85,7 +81,7 @@ private:
         const int unused = std::ranges::min(shuffle->indices);
         const int lanes = (is_strided ? std::ranges::max(shuffle->indices) + 1 : ramp->lanes) - unused;
         const auto is_covered = [&] { return reach_ && is_const_one(ramp->stride) && reach_->covers(load); };
-        if (is_strided ? !has_branches_ || is_covered() : unused == 0) return mutated;
+        if (is_strided ? is_covered() : unused == 0) return mutated;
 
         std::vector<int> indices = shuffle->indices;
         for (int &index : indices) index -= unused;
@@ -96,7 +92,6 @@ private:
                              indices);
     }
 
-    bool has_branches_;
     const Reach *reach_ = nullptr; ///< of the innermost loop
 };
 

@@ -1,10 +1,9 @@
 // A lowering pass for products with unstored channels. Halide masks each vector that may hold some, and all its loads,
 // which most CPUs do slowly or lane by lane.
 #pragma once
-#include <Halide.h>
+#include "schedules/loop_body.h"
 
 #include <bit>
-#include <ranges>
 
 namespace quench {
 
@@ -18,7 +17,7 @@ private:
     using IRMutator::visit;
     using Stmt = Halide::Internal::Stmt;
     int unstored_;
-    std::vector<std::pair<std::string, Halide::Expr>> vectors_; ///< that are named here, outermost first
+    Lets vectors_;
 
     Stmt visit(const Halide::Internal::ProducerConsumer *op) override {
         return op->is_producer && !op->name.starts_with("output") ? op : IRMutator::visit(op);
@@ -27,18 +26,13 @@ private:
     Halide::Expr visit(const Halide::Internal::Let *op) override { return visit_let(op); }
     Stmt visit(const Halide::Internal::LetStmt *op) override { return visit_let(op); }
     auto visit_let(const auto *op) -> decltype(op->body) {
-        if (op->value.type().is_scalar()) return IRMutator::visit(op);
-        vectors_.emplace_back(op->name, op->value);
-        const auto result = IRMutator::visit(op);
-        vectors_.pop_back();
-        return result;
+        const auto inside = [&] { return IRMutator::visit(op); };
+        return op->value.type().is_scalar() ? inside() : vectors_.within(op, inside);
     }
 
     /// Without named vectors: Halide 21 fails to take apart a gather whose index reads one lane of those.
-    Halide::Expr is_whole(Halide::Expr mask) const {
-        for (const auto &[name, value] : vectors_ | std::views::reverse)
-            mask = Halide::Internal::substitute(name, value, mask);
-        return simplify(Halide::Internal::extract_lane(mask, mask.type().lanes() - 1));
+    Halide::Expr is_whole(const Halide::Expr &mask) const {
+        return simplify(Halide::Internal::extract_lane(vectors_.resolved(mask), mask.type().lanes() - 1));
     }
 
     /// The kernel's own buffers have all the channels, but an operand may not.

@@ -180,7 +180,8 @@ Listing list_steps(const Array &packed, int block_vectors, bool may_chain) {
 
 /// With the best number of vectors to share a list, which are those of a tile.
 Listing best_listing(const Array &packed, int64_t group_channels, KnobSetter &knob) {
-    const int64_t lanes = packed.shape.end()[-2], vectors = group_channels != 0 ? group_channels / lanes : packed.shape[0];
+    const int64_t lanes = packed.shape.end()[-2],
+                  vectors = group_channels != 0 ? group_channels / lanes : packed.shape[0];
     const auto fits = [&](int64_t block) {
         return block >= 1 && block <= std::min(vectors, most_channels / lanes) &&
                (group_channels == 0 || vectors % block == 0);

@@ -35,6 +35,7 @@ KNOBS = {
     "prefetch": 1,
     "prefetch_bytes": 999,
     "prefetch_epilogue": 1,
+    "row_vectors": 4,
     "rows": 5,
     "run": 100,
     "scalar": 1,
