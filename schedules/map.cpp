@@ -35,6 +35,10 @@ void schedule_partials(InnerStage &stage, int natural, bool shares_sweep) {
     if (shares_sweep) order.emplace_back(stage.func.args()[0]);
     for (const Halide::RVar &step : stage.partials.rvars(0)) order.emplace_back(step);
     stage.partials.update(0).reorder(order).vectorize(lane);
+    // A loop of a few short steps would take as long as they do.
+    if (steps_of(stage.formula) <= int64_t{8} * stage.lanes && stage.lanes <= 16 && !shares_sweep &&
+        !has_polynomial(stage.formula) && stage.formula->dims.size() == 1)
+        stage.partials.update(0).unroll(stage.partials.rvars(0)[0]);
     if (shares_sweep) {
         stage.partials.unroll(stage.func.args()[0]);
         stage.partials.update(0).unroll(stage.func.args()[0]);
