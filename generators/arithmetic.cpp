@@ -215,6 +215,7 @@ Expr dim_expr(const Dim &dim, Halide::Type type, const Bindings &bindings) {
 Expr operation_expr(Op op, Type type, const std::vector<Expr> &operands) {
     if (op == Op::select) return select(operands[0], operands[1], operands[2]);
     if (operands[0].type() == Halide::Float(16)) {
+        if (op == Op::cast && type == Type::boolean) return Halide::reinterpret<uint16_t>(operands[0]) << 1 != 0;
         std::vector<Expr> wide;
         wide.reserve(operands.size());
         for (const Expr &operand : operands) wide.push_back(convert(Halide::Float(32), operand));

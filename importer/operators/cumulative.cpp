@@ -11,7 +11,9 @@ template <bool multiply> void lower_cumulative(OnnxNode &node) {
     const std::optional<int64_t> given = dim_input(node, 1, "axis").constant();
     if (!given) refuse("axis depends on a free dimension, expected a constant");
     const int axis = resolve_axis(*given, x.rank());
-    const Type type = routine_type(x.type());
+    // Totals wrap, so narrow integers need no more than 32 bits.
+    const bool is_narrow = is_integer(x.type()) && size_of(x.type()) <= 4;
+    const Type type = is_narrow ? Type::s32 : routine_type(x.type());
     const auto flag = [&](std::string_view name) { return node.integer(name, 0) != 0 ? 1 : 0; };
     const Routine routine = {"cumulative",
                              {converted(graph, x, type)},

@@ -10,9 +10,9 @@ inline Type routine_type(Type type) {
     return type == Type::f64 ? Type::f64 : Type::f32;
 }
 
-/// The scalar that tells a routine which of them it is given.
+/// The scalar that tells a routine which of them it is given. Some also take int32.
 inline int routine_type_code(Type type) {
-    if (!is_float(type)) return 2;
+    if (!is_float(type)) return type == Type::s32 ? 3 : 2;
     return type == Type::f64 ? 1 : 0;
 }
 

@@ -1,5 +1,6 @@
 // Operators that choose elements by their values. The length of most results depends on the data.
 #include "importer/operators/operands.h"
+#include "importer/operators/reductions.h"
 #include "importer/operators/routines.h"
 
 namespace quench {
@@ -73,21 +74,28 @@ Dim top_k_count(OnnxNode &node, const Dim &extent) {
     return *k;
 }
 
+/// Of the `k` best elements along an axis, in their order.
+Tensor best_positions(Graph &graph, Tensor x, int axis, const Dim &k, bool largest) {
+    // A reduction would skip NaN.
+    if (k == 1 && !is_float(x.type()))
+        return position_of_extreme(graph, largest ? Op::maximum : Op::minimum, x, axis, false);
+    const Type type = routine_type(x.type());
+    const int last = x.rank() - 1;
+    const Tensor keys = elementwise(graph, move_axis(graph, x, axis, last), [&](const Formula &value) {
+        return value.type() == Type::u64 ? cast(type, value) ^ lowest(Type::s64) : cast(type, value);
+    });
+    const Dim rows = element_count(part_of(keys.shape(), 0, last)), extent = x.shape()[axis];
+    const Routine routine = {
+        "top_k", {keys}, {rows, extent, k, int(largest), routine_type_code(type)}, min(extent, k * 8) * 32};
+    return move_axis(graph, graph.routine(Type::s32, with_axis(keys.shape(), last, k), routine), last, axis);
+}
+
 void lower_top_k(OnnxNode &node) {
     Graph &graph = node.graph();
     const Tensor x = node.input(0);
-    const int axis = resolve_axis(node.integer("axis", -1), x.rank()), last = x.rank() - 1;
-    const Dim extent = x.shape()[axis], k = top_k_count(node, extent);
-    const Tensor keys = elementwise(graph, move_axis(graph, x, axis, last), [](const Formula &value) {
-        const Formula key = cast(routine_type(value.type()), value);
-        return value.type() == Type::u64 ? key ^ lowest(Type::s64) : key;
-    });
-    const Dim rows = element_count(part_of(keys.shape(), 0, last));
-    const int largest = node.integer("largest", 1) != 0 ? 1 : 0;
-    const Routine routine = {
-        "top_k", {keys}, {rows, extent, k, largest, routine_type_code(x.type())}, min(extent, k * 8) * 32};
+    const int axis = resolve_axis(node.integer("axis", -1), x.rank());
     const Tensor positions =
-        move_axis(graph, graph.routine(Type::s32, with_axis(keys.shape(), last, k), routine), last, axis);
+        best_positions(graph, x, axis, top_k_count(node, x.shape()[axis]), node.integer("largest", 1) != 0);
     node.set_output(0, graph.map(positions.shape(), [&](const std::vector<Dim> &at) {
         return element_along(x, at, axis, positions(at));
     }));

@@ -7,6 +7,7 @@ typedef float unaligned_float __attribute__((aligned(1)));
 typedef double unaligned_double __attribute__((aligned(1)));
 typedef int32_t unaligned_int32 __attribute__((aligned(1)));
 typedef int64_t unaligned_int64 __attribute__((aligned(1)));
+typedef uint32_t unaligned_uint32 __attribute__((aligned(1)));
 typedef uint64_t unaligned_uint64 __attribute__((aligned(1)));
 
 #endif
