@@ -54,12 +54,22 @@ Formula keep_wide(const Formula &part) {
     return (value->real + rounding_shift) + (float(value->offset) - rounding_shift);
 }
 
+/// A stored int8 is widened as it is loaded, which flipping its sign first would prevent.
+Formula keep_sign(const Formula &part) {
+    if (part->op != Op::subtract || part.type() != Type::s32 || part->operands[0]->op != Op::cast) return part;
+    const Formula &flipped = part->operands[0]->operands[0];
+    if (flipped->op != Op::bit_xor || flipped.type() != Type::u8 || flipped->operands[1].number() != 128) return part;
+    const Formula &byte = flipped->operands[0];
+    if (byte->op != Op::cast || byte->operands[0]->op != Op::load || byte->operands[0].type() != Type::s8) return part;
+    return cast(Type::s32, byte->operands[0]) - (part->operands[1] - 128);
+}
+
 } // namespace
 
 void skip_byte_round_trips(Graph &graph) {
     for (Node *node : graph.live_nodes()) {
         auto *map = std::get_if<Map>(&node->definition);
-        if (map && !node->is_constant) map->formula = rewrite(map->formula, keep_wide);
+        if (map && !node->is_constant) map->formula = rewrite(rewrite(map->formula, keep_wide), keep_sign);
     }
 }
 

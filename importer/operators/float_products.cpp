@@ -36,13 +36,17 @@ struct TransposedAxis {
     Window window;
     Dim output;
 
-    int64_t phase_taps() const { return (span_of(window) + window.stride - 1) / window.stride; }
+    /// Any other dilation becomes taps of zero.
+    int64_t phase_dilation() const { return window.stride == 1 ? window.dilation : 1; }
+    int64_t phase_taps() const { return (span_of(window) - 1) / (window.stride * phase_dilation()) + 1; }
     /// Where output `o` lies within its phase.
     Dim step(const Dim &o) const {
         return floor_div(o + window.pad, window.stride) - floor_div(window.pad, window.stride);
     }
     Window phase_window() const {
-        return {.taps = phase_taps(), .pad = phase_taps() - 1 - floor_div(window.pad, window.stride)};
+        return {.taps = phase_taps(),
+                .dilation = phase_dilation(),
+                .pad = (phase_taps() - 1) * phase_dilation() - floor_div(window.pad, window.stride)};
     }
 };
 
@@ -93,7 +97,7 @@ Tensor phase_weights(Graph &graph, Tensor w, const std::vector<TransposedAxis> &
         Formula is_tap = literal(Type::boolean, true);
         for (size_t i = 0; i < count; i++) {
             const Window &window = axes[i].window;
-            const Dim offset = at[1 + i] + (taps[i] - 1 - at[3 + count + i]) * window.stride;
+            const Dim offset = at[1 + i] + (taps[i] - 1 - at[3 + count + i]) * window.stride * axes[i].phase_dilation();
             source.push_back(min(floor_div(offset, window.dilation), window.taps - 1));
             is_tap = is_tap & equal(source.back() * window.dilation, offset);
         }
