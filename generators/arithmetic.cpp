@@ -86,7 +86,11 @@ Expr float_operation(Op op, const std::vector<Expr> &operands) {
     case Op::less_equal: return strict(Call::strict_lt, a, b) || strict(Call::strict_eq, a, b);
     case Op::equal: return strict(Call::strict_eq, a, b);
     // Halide has no fma. It calls this one lane by lane, and LLVM joins the lanes again.
-    case Op::fma: return Call::make(a.type(), single ? "llvm.fma.f32" : "llvm.fma.f64", operands, Call::PureExtern);
+    case Op::fma: {
+        const Expr fused = Call::make(a.type(), single ? "llvm.fma.f32" : "llvm.fma.f64", operands, Call::PureExtern);
+        // Adding -0 changes nothing, but a kernel with no strict operation would let LLVM split the fma.
+        return strict(Call::strict_add, fused, make_const(a.type(), -0.0));
+    }
     case Op::abs: return reinterpret(a.type(), reinterpret(bits, a) & ~sign);
     case Op::negate: return reinterpret(a.type(), reinterpret(bits, a) ^ sign);
     case Op::sqrt: return Halide::sqrt(a);

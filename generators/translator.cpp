@@ -13,6 +13,7 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::RDom;
 using Halide::Var;
+using Halide::Internal::Call;
 
 /// Whether Halide, which bounds each term by itself, finds the true range of an address.
 bool has_tight_bounds(const Dim &address) {
@@ -126,6 +127,10 @@ Expr Translator::translate(const Formula &formula, Scope &scope) {
             return operation_expr(Op::round_small, Type::s32, {translate(real, scope)});
         };
         value = Halide::min(rounded(formula->operands[0]->operands[0]), rounded(formula->operands[0]->operands[1]));
+    } else if (formula->op == Op::round_small && formula->operands[0].type() == Type::f32 && inputs_.rounds_at_once) {
+        // Halide's round leaves a float. As with fma, it calls this lane by lane, and LLVM joins the lanes again.
+        value = Call::make(Halide::Int(32), "llvm.lrint.i32.f32", {translate(formula->operands[0], scope)},
+                           Call::PureExtern);
     } else if (spec_.is_finite && (formula->op == Op::min || formula->op == Op::max) && formula.type() == Type::f32) {
         // Unlike a select that heeds NaN, these are one instruction in vectors of any width.
         const Expr a = translate(formula->operands[0], scope), b = translate(formula->operands[1], scope);

@@ -11,7 +11,8 @@ namespace quench {
 struct KernelInputs {
     std::vector<Halide::Func> operands; ///< one-dimensional
     std::vector<Halide::Expr> symbols, parameters;
-    bool casts_exactly = false; ///< a plain cast between floats keeps NaN and infinities, on this target
+    bool casts_exactly = false;  ///< a plain cast between floats keeps NaN and infinities, on this target
+    bool rounds_at_once = false; ///< as in Target
 };
 
 /// A reduction or a row within a formula. It is a Func of the indices that it depends on.

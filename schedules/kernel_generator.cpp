@@ -41,7 +41,8 @@ void KernelGenerator::configure() {
 void KernelGenerator::generate() {
     // Halide's emulation of float16 turns some NaNs into infinities.
     KernelInputs inputs{.casts_exactly =
-                            get_target().features_all_of({Halide::Target::StrictFloat, Halide::Target::F16C})};
+                            get_target().features_all_of({Halide::Target::StrictFloat, Halide::Target::F16C}),
+                        .rounds_at_once = target_->rounds_at_once()};
     for (size_t i = 0; i < symbols_.size(); i++)
         arguments_.scalars.push_back(describe_symbol(inputs.symbols.emplace_back(*symbols_[i]), spec_->symbols[i]));
     for (const Input<Expr> *input : parameters_) {

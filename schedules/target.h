@@ -32,6 +32,8 @@ struct Target {
     /// 32-bit lanes in a vector.
     int lanes() const { return vector_bytes / 4; }
     bool has_matrix_unit() const { return level == CpuLevel::amx; }
+    /// Whether LLVM rounds a vector of floats to integers in one instruction.
+    bool rounds_at_once() const { return architecture == Architecture::x86_64; }
 };
 
 /// "host", a named target such as "x86-64-avx2", or a Halide target. Refuses anything else.

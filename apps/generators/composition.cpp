@@ -28,8 +28,8 @@ Func constant_func(const Array &array) {
 
 } // namespace
 
-Composition::Composition(const Program &program, std::vector<Func> inputs, Bindings symbols)
-    : program_(program), inputs_(std::move(inputs)), symbols_(std::move(symbols)) {
+Composition::Composition(const Program &program, Target target, std::vector<Func> inputs, Bindings symbols)
+    : program_(program), target_(std::move(target)), inputs_(std::move(inputs)), symbols_(std::move(symbols)) {
     for (const Call &call : program.calls) {
         const auto *run = std::get_if<Call::RunKernel>(&call.action);
         if (!run) refuse("the operator needs a step that is not a Halide pipeline; use `quench compile`");
@@ -46,7 +46,7 @@ Composition::Composition(const Program &program, std::vector<Func> inputs, Bindi
 
 void Composition::add(const Call &call, const Kernel &kernel) {
     const KernelSpec &spec = *kernel.spec;
-    KernelInputs inputs;
+    KernelInputs inputs{.rounds_at_once = target_.rounds_at_once()};
     for (size_t i = 0; i < spec.operands.size(); i++)
         inputs.operands.push_back(operand_at(call.buffers[i], spec.operands[i].type));
     auto scalar = call.scalars.begin();
@@ -93,13 +93,13 @@ Func Composition::buffer_at(const Location &location, Type type) {
     return scatter.buffer;
 }
 
-void Composition::schedule(const Target &target) {
+void Composition::schedule() {
     for (Step &step : steps_) {
         step.stages.output().compute_root();
-        step.stages.schedule(step.kernel.choice, target);
+        step.stages.schedule(step.kernel.choice, target_);
     }
     for (auto &[buffer, domains] : scatters_) {
-        const int width = target.vector_bytes / buffer.type().bytes();
+        const int width = target_.vector_bytes / buffer.type().bytes();
         buffer.compute_root().vectorize(buffer.args()[0], width, Halide::TailStrategy::GuardWithIf);
         // No two elements of a result have the same address, though Halide cannot prove that.
         for (int i = 0; i < int(domains.size()); i++)

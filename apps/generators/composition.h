@@ -13,12 +13,12 @@ namespace quench {
 class Composition {
 public:
     /// `inputs` are one-dimensional, and `symbols` binds the graph's free dimensions. The program must outlive this.
-    Composition(const Program &program, std::vector<Halide::Func> inputs, Bindings symbols);
+    Composition(const Program &program, Target target, std::vector<Halide::Func> inputs, Bindings symbols);
 
     /// The program's first output, one-dimensional.
     Halide::Func output() const { return output_; }
     /// Gives each kernel the schedule that the program chose for it.
-    void schedule(const Target &target);
+    void schedule();
 
 private:
     struct Step {
@@ -38,6 +38,7 @@ private:
     Halide::Func buffer_at(const Location &location, Type type);
 
     const Program &program_;
+    Target target_;
     std::vector<Halide::Func> inputs_;
     Bindings symbols_;
     std::deque<Step> steps_;

@@ -102,7 +102,7 @@ public:
             describe(Halide::ImageParam(*buffers_[i]), graph_.inputs[i]);
             funcs.push_back(*buffers_[i]);
         }
-        Func result = composition_.emplace(program_, funcs, symbols).output();
+        Func result = composition_.emplace(program_, target_, funcs, symbols).output();
         *output_ = result;
         describe(result.output_buffer(), graph_.outputs[0]);
         result.set_estimate(result.args()[0], 0, int(element_count(graph_.outputs[0].tensor.shape()).typical()));
@@ -111,7 +111,7 @@ public:
     void schedule() {
         if (using_autoscheduler()) return;
         get_pipeline().add_custom_lowering_pass(new PeelShortBlocks); // which the pipeline then owns
-        if (!choice_.is_automatic()) return composition_.value().schedule(target_);
+        if (!choice_.is_automatic()) return composition_.value().schedule();
         autoschedule(get_pipeline(), get_target(), choice_);
         guard_tails(get_pipeline());
         clamp_reads(get_pipeline());

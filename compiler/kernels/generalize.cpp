@@ -17,7 +17,7 @@ bool has_common_limit(const Formula &part) {
 
 class Generalizer {
 public:
-    explicit Generalizer(KernelSpec &spec) : spec_(spec) {}
+    Generalizer(KernelSpec &spec, const Target &target) : spec_(spec), target_(target) {}
 
     std::vector<Dim> run() {
         for (size_t i = 0; i < spec_.axes.size(); i++) {
@@ -98,10 +98,11 @@ private:
             const bool picks_digits = part->op == Op::divide || part->op == Op::remainder ||
                                       part->op == Op::shift_left || part->op == Op::shift_right ||
                                       part->op == Op::bit_and;
-            const bool clamps = part.type() == Type::s32 && (part->op == Op::min || part->op == Op::max) &&
+            const bool clamps = is_integer(part.type()) && size_of(part.type()) == 4 &&
+                                (part->op == Op::min || part->op == Op::max) &&
                                 part->operands[1].number() == (part->op == Op::min ? 255 : 0);
             Operation operation = *part;
-            if (clamps && part->operands[0]->op == Op::round_small) {
+            if (clamps && part->operands[0]->op == Op::round_small && !target_.rounds_at_once()) {
                 // Even a zero point of 0 is a parameter, or LLVM moves the clamp away from the narrowing.
                 operation.operands[0] = part->operands[0] + parameter_for(literal(Type::s32, 0));
                 return Formula(std::move(operation));
@@ -113,6 +114,7 @@ private:
     }
 
     KernelSpec &spec_;
+    const Target &target_;
     std::map<std::string, Dim> renamed_;
     int inner_indices_ = 0;
     std::vector<Dim> symbol_values_, parameter_values_;
@@ -120,6 +122,6 @@ private:
 
 } // namespace
 
-std::vector<Dim> generalize(KernelSpec &spec) { return Generalizer(spec).run(); }
+std::vector<Dim> generalize(KernelSpec &spec, const Target &target) { return Generalizer(spec, target).run(); }
 
 } // namespace quench

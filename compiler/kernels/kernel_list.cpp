@@ -141,7 +141,7 @@ void KernelList::add_product(const Node &node, const ProductPlan &plan, const St
 void KernelList::finish(Draft draft, const Node &node, const Storage &output, const std::string &signature,
                         KnobSetter &knob) {
     Call &call = draft.call;
-    call.scalars = generalize(draft.spec);
+    call.scalars = generalize(draft.spec, target_);
     call.buffers.push_back(output.location);
     call.elements = element_count(node.shape);
     call.origins = node.origins;

@@ -88,9 +88,9 @@ template <typename T> Interval result_of(const Formula &part, const std::vector<
 
 class Tightener {
 public:
-    explicit Tightener(const Map &map) : map_(map) {}
+    Tightener(const Map &map, bool packs) : map_(map), packs_(packs) {}
 
-    Tightened run(bool saturates) {
+    Tightened run() {
         // The sign of a zero, which min and max may decide, shows only in a float result or through an infinity.
         const auto is_unbounded = [&](const Formula &part) {
             return is_float(part.type()) && !range(part).is_finite();
@@ -98,7 +98,7 @@ public:
         if (is_float(map_.formula.type()) || contains(map_.formula, is_unbounded)) return {map_.formula, false};
         const auto tighten = [&](const Formula &part) {
             if (part.type() == Type::f32 && (part->op == Op::min || part->op == Op::max)) return unless_idle(part);
-            return saturates && part->op == Op::cast && part.type() == Type::u8 ? saturated(part) : part;
+            return part->op == Op::cast && part.type() == Type::u8 ? saturated(part) : part;
         };
         return {rewrite(map_.formula, tighten), true};
     }
@@ -145,15 +145,17 @@ private:
         const bool spans_a_byte = low == std::round(low) && high.value_or(low + 255) == low + 255 &&
                                   range(clamped).is_within({low, low + 255});
         if (!spans_a_byte || std::max(range(real).size(), std::abs(low)) > largest_small) return byte;
-        return cast(Type::u8, clamp(apply(Op::round_small, {real}) + -low, 0, 255)) + low;
+        const Formula natural = max(apply(Op::round_small, {real}) + -low, 0);
+        return cast(Type::u8, min(packs_ ? natural : cast(Type::u32, natural), 255)) + low;
     }
 
     const Map &map_;
+    bool packs_;
     std::unordered_map<uint64_t, Interval> ranges_;
 };
 
 } // namespace
 
-Tightened tighten_clamps(const Map &map, bool saturates) { return Tightener(map).run(saturates); }
+Tightened tighten_clamps(const Map &map, bool packs) { return Tightener(map, packs).run(); }
 
 } // namespace quench

@@ -39,12 +39,14 @@ struct Layer {
     int winograd;
 };
 
+Formula requantized(const Formula &sum) {
+    return cast(Type::u8, apply(Op::round_small, {clamp(cast(Type::f32, sum) * 0.001, 0, 255)}));
+}
+
 void check_inner_loop(const Layer &layer, const std::string &target_name, const Lines &multiplies) {
     const Target target = parse_target(target_name);
     Graph graph;
-    add_convolution(graph, Random(1).array(Type::s8, layer.weights), layer.groups, 28, [](const Formula &sum) {
-        return cast(Type::u8, apply(Op::round_small, {clamp(cast(Type::f32, sum) * 0.001, 0, 255)}));
-    });
+    add_convolution(graph, Random(1).array(Type::s8, layer.weights), layer.groups, 28, requantized);
     const Program program = select_kernels(graph, target, {.all = {.knobs = {{"winograd", layer.winograd}}}});
     const Lines block = busiest_block(product_kernel(program), target, multiplies);
     INFO(layer.name, " on ", target_name);
@@ -71,6 +73,22 @@ TEST_CASE("inner loops multiply with each target's dot product, and dense ones k
     for (const Layer &layer : {pointwise, direct}) check_inner_loop(layer, "x86-64-amx", {"tdpbusd"});
     check_inner_loop(winograd, "x86-64-vnni", {"vpdpwssd"});
     check_inner_loop(winograd, "x86-64-avx2", {"vpmaddwd"});
+}
+
+TEST_CASE("sums are rounded as vectors, and the instruction that narrows them is their clamp") {
+    const auto check = [](const std::string &name, const std::string &narrow, const Lines &unwanted) {
+        const Target target = parse_target(name);
+        Graph graph;
+        add_convolution(graph, Random(1).array(Type::s8, {64, 32, 1, 1}), 1, 28, requantized);
+        const Lines block = busiest_block(product_kernel(select_kernels(graph, target, {})), target, {narrow});
+        INFO(name);
+        CHECK(count_with(block, {narrow}) >= 4);
+        CHECK(count_with(block, unwanted) == 0);
+    };
+    check("x86-64", "packuswb", {"ss2si", "addps", "minps"});
+    check("x86-64-avx2", "vpackuswb", {"ss2si", "vaddps", "vpmin", "vminps"});
+    check("x86-64-vnni", "vpmovusdb", {"ss2si", "vaddps", "vpmin", "vminps"});
+    check("arm64-dot", "sqxtun", {"fcvt", "smin", "fmin"});
 }
 
 TEST_CASE("a list of steps ends its loop, and needs no test within it") {

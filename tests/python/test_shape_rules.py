@@ -242,9 +242,7 @@ def test_a_table_after_a_product_that_stores_part_of_a_vector(columns: int, tmp_
 @pytest.mark.parametrize("width", [7, 15])
 def test_a_strided_pool_reads_nothing_past_its_last_plane(width: int, tmp_path: Path) -> None:
     body = "y = MaxPool<kernel_shape = [3, 2, 3], pads = [0, 0, 2, 2, 0, 0], strides = [1, 3, 2]>(x)"
-    check(
-        tmp_path, 1, body, {"x": np.random.default_rng(width).integers(256, size=(3, 15, 4, 2, width), dtype=np.uint8)}
-    )
+    check(tmp_path, 1, body, {"x": random_bytes(width, 3, 15, 4, 2, width)})
 
 
 def test_a_padded_layer_with_one_step_outside_its_chains(tmp_path: Path) -> None:
@@ -261,3 +259,30 @@ def test_computed_weights_at_their_extreme_are_summed_in_runs(depth: int, tmp_pa
     w[:, :2] = 0, 255
     feed = {"x": values.integers(256, size=(3, depth), dtype=np.uint8), "w": w}
     check(tmp_path, depth, "y = MatMulInteger(x, w, z, wz)", feed, z=np.array(77, np.uint8), wz=np.array(128, np.uint8))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_dilated_transposed_convolutions(seed: int, tmp_path: Path) -> None:
+    rng = random.Random(seed)
+    strides, dilations = [1, 1 + seed % 2], [rng.randint(2, 3), rng.randint(1, 3)]
+    pads, groups = [rng.randint(0, 5) for _ in range(4)], rng.choice([1, 1, 2])
+    body = f"y = ConvTranspose<strides = {strides}, dilations = {dilations}, pads = {pads}, group = {groups}>(x, w)"
+    check(tmp_path, seed, body, {"x": whole(2, 4, 9, 11)}, w=whole(4, 17, 3, 3, seed=1))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_best_one_of_integers_is_the_first_among_equals(seed: int, tmp_path: Path) -> None:
+    x = whole(5, 40, 19, seed=seed).astype([np.int8, np.int32, np.int64][seed // 2])
+    body = f"best, places = TopK<axis = {seed % 3}, largest = {seed % 2}>(x, k) wide = Cast<to = 7>(best) "
+    check(tmp_path, seed, body + "y = Concat<axis = 0>(places, wide)", {"x": x}, k=np.array([1]))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_running_sums_of_int32_wrap(seed: int, tmp_path: Path) -> None:
+    x = np.random.default_rng(seed).integers(-(2**31), 2**31, (3, 9, 21), np.int32)
+    body = f"y = CumSum<exclusive = {seed % 2}, reverse = {seed // 2}>(x, axis)"
+    check(tmp_path, seed, body, {"x": x}, axis=np.array(seed % 3))
+
+
+def test_every_float16_as_a_condition(tmp_path: Path) -> None:
+    check(tmp_path, 0, "y = Cast<to = 9>(x)", {"x": np.arange(2**16, dtype=np.uint16).view(np.float16)})
