@@ -88,8 +88,8 @@ Expr float_operation(Op op, const std::vector<Expr> &operands) {
     // Halide has no fma. It calls this one lane by lane, and LLVM joins the lanes again.
     case Op::fma: {
         const Expr fused = Call::make(a.type(), single ? "llvm.fma.f32" : "llvm.fma.f64", operands, Call::PureExtern);
-        // Adding -0 changes nothing, but a kernel with no strict operation would let LLVM split the fma.
-        return strict(Call::strict_add, fused, make_const(a.type(), -0.0));
+        // A factor of 1 changes nothing, but a kernel with no strict operation would let LLVM split the fma.
+        return strict(Call::strict_mul, fused, make_const(a.type(), 1));
     }
     case Op::abs: return reinterpret(a.type(), reinterpret(bits, a) & ~sign);
     case Op::negate: return reinterpret(a.type(), reinterpret(bits, a) ^ sign);
