@@ -41,9 +41,9 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
     const auto has_taps = [&](size_t i) {
         return product.pixels[i].window.taps > 1 && (i > 0 || product.row_pitch == 0);
     };
-    // `count` times `length` steps, which begin at `first` among those of each tap.
-    const auto add_steps = [&](int first, const Expr &count, int length) {
-        Halide::Region region = {{0, product.group}, {0, count}};
+    // The steps of each tap, `length` at a time.
+    const auto add_steps = [&](int length) {
+        Halide::Region region = {{0, product.group}, {0, Halide::Internal::simplify(steps / length)}};
         for (size_t i = 0; i < product.pixels.size(); i++) {
             if (has_taps(i)) region.emplace_back(0, int(product.pixels[i].window.taps));
         }
@@ -51,7 +51,7 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
         if (!stages.taps.defined()) stages.taps = r;
 
         std::vector<Expr> at = {translate(product.first_channel) + r[0]};
-        const Expr step = first + r[1] * length;
+        const Expr step = r[1] * length;
         Expr flat_tap = 0, batch_offset = 0;
         const int taps = int(product.taps());
         for (int i = 0, tap = 2, inner_taps = 1; i < int(product.pixels.size()); i++) {
@@ -97,10 +97,8 @@ DirectStages direct_algorithm(const KernelSpec &spec, const ProductSpec &product
         }
     };
     stages.sums(axes) = terms.bias(channel);
-    if (lists && lists->chains > 0) add_steps(0, int(lists->chains), 2);
-    const int first_single = lists ? int(lists->first_single) : 0;
-    if (!lists || first_single < lists->steps)
-        add_steps(first_single, Halide::Internal::simplify(steps - first_single), 1);
+    if (lists && lists->has_chains) add_steps(2);
+    if (!lists || lists->has_singles) add_steps(1);
     stages.output = translate.output(stages.sums(axes));
     return stages;
 }

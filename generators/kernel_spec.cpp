@@ -24,8 +24,8 @@ std::string text_of(const KernelSpec &spec) {
                                 int(product->has_safe_pairs), product->unstored_channels}),
                        text_of(product->padding));
         if (const auto &lists = product->lists) {
-            fmt::format_to(out, " lists {} {} {} {} {}\n", lists->vectors, lists->steps, lists->chains,
-                           lists->first_single, lists->are_ragged);
+            fmt::format_to(out, " lists {} {} {} {} {}\n", lists->vectors, lists->steps, lists->has_chains,
+                           lists->has_singles, lists->are_ragged);
         }
         for (const PixelAxis &axis : product->pixels) {
             const Window &window = axis.window;

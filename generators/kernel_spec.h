@@ -31,9 +31,9 @@ struct PixelAxis {
 /// tap: first chains, which are two steps whose products are added in 16 bits, and then single steps.
 struct StepLists {
     int vectors = 1;
-    int64_t steps = 0, chains = 0; ///< that there is room for
-    int64_t first_single = 0;      ///< the earliest in any list, or else `steps`
-    bool are_ragged = false;       ///< some have fewer steps or chains
+    int64_t steps = 0; ///< that there is room for
+    bool has_chains = false, has_singles = false;
+    bool are_ragged = false; ///< not all of that room is taken by steps of one kind
 
     /// Each list has a record: the first input of each step, and then how many chains and singles it has.
     int64_t record_length() const { return steps + 2; }

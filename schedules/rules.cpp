@@ -34,7 +34,7 @@ double tiled_cycles(int64_t extent, int64_t size, bool may_be_short, double toll
 /// The registers that a step needs beside its sums and weights: a broadcast input, a product unless the instruction
 /// adds it at once, the ones that widen pairs, and the second weights of a chain.
 int spare_registers(const ProductSpec &product, const Target &target) {
-    if (product.has_safe_pairs) return product.lists && product.lists->chains > 0 ? 3 + product.lists->vectors : 3;
+    if (product.has_safe_pairs) return product.lists && product.lists->has_chains ? 3 + product.lists->vectors : 3;
     const bool is_fused = product.factor_type != Type::s16 || target.multiply == Multiply::mixed_bytes ||
                           target.architecture == Architecture::arm64;
     return is_fused ? 1 : 2;

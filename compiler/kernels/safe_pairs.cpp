@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <utility>
 
@@ -96,20 +97,20 @@ StepList with_chains(const std::vector<Step> &steps) {
 }
 
 StepLists bounds_of(const std::vector<StepList> &lists, int block_vectors) {
-    // Each loop has room for two turns. With one, Halide would size the staged input by the start that it loads.
-    StepLists bounds{.vectors = block_vectors, .first_single = max_elements};
+    StepLists bounds{.vectors = block_vectors};
     for (const StepList &list : lists) {
-        if (list.chains() > 0) bounds.chains = std::max({bounds.chains, list.chains(), int64_t{2}});
-        if (!list.singles.empty()) bounds.first_single = std::min(bounds.first_single, 2 * list.chains());
-        bounds.steps = std::max({bounds.steps, list.steps(), 2 * bounds.chains});
+        bounds.steps = std::max(bounds.steps, list.steps());
+        bounds.has_chains = bounds.has_chains || list.chains() > 0;
+        bounds.has_singles = bounds.has_singles || !list.singles.empty();
     }
-    if (bounds.chains == 0) bounds.first_single = 0; // also for weights that are all 0
-    if (bounds.first_single == max_elements)
-        bounds.first_single = bounds.steps;
-    else
-        bounds.steps = std::max(bounds.steps, bounds.first_single + 2);
-    bounds.are_ragged = std::ranges::any_of(
-        lists, [&](const StepList &list) { return list.steps() != bounds.steps || list.chains() != bounds.chains; });
+    // Each loop has room for two turns. With one, Halide would size the staged input by the start that it loads.
+    bounds.steps = std::max<int64_t>(bounds.steps, bounds.has_chains ? 4 : 2);
+    bounds.has_singles = bounds.has_singles || !bounds.has_chains; // for weights that are all 0
+    bounds.are_ragged = (bounds.has_chains && bounds.has_singles) ||
+                        std::ranges::any_of(lists, [&](const StepList &list) { return list.steps() != bounds.steps; });
+    // Up to an eighth more room lets layers of one shape share a kernel, though their weights differ.
+    const auto grain = int64_t(std::bit_floor(uint64_t(bounds.steps / 8)));
+    if (bounds.are_ragged && grain > 1) bounds.steps = ceil_of(bounds.steps, grain) * grain;
     return bounds;
 }
 
@@ -117,7 +118,7 @@ double cost_of(const std::vector<StepList> &lists, const StepLists &bounds) {
     // A chain takes five instructions for six. A second loop has a cost of its own, and so has one of varying length.
     double total = 0;
     for (const StepList &list : lists) total += 1.7 * double(list.chains()) + double(list.singles.size());
-    const int loops = int(bounds.chains > 0) + int(bounds.first_single < bounds.steps);
+    const int loops = int(bounds.has_chains) + int(bounds.has_singles);
     return total / double(lists.size()) + 0.5 * (loops - 1 + (bounds.are_ragged ? loops : 0));
 }
 

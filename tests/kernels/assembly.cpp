@@ -1,4 +1,5 @@
 // The inner loops of typical layers, read from their assembly, so that any machine can check every target.
+#include "compiler/system/files.h"
 #include "compiler/system/temporary_folder.h"
 #include "tests/kernels/convolutions.h"
 #include "tests/support/arrays.h"
@@ -100,6 +101,20 @@ TEST_CASE("a list of steps ends its loop, and needs no test within it") {
     const Lines block = busiest_block(product_kernel(program), target, {"vpmaddubsw"});
     const std::string label = block[0].substr(0, block[0].find(':'));
     CHECK(count_with(block, {"\t" + label}) == 1); // the jump back
+}
+
+TEST_CASE("a list of steps needs no test in a tile that may be short") {
+    const Target target = parse_target("x86-64-avx2");
+    Graph graph;
+    add_convolution(graph, Random(1).array(Type::s8, {32, 64, 3, 3}, -45, 45), 1, 7, requantized);
+    const Program program =
+        select_kernels(graph, target, {.all = {.knobs = {{"vectors", 2}, {"width", 4}, {"height", 1}}}});
+    const Kernel &kernel = product_kernel(program);
+    const StepLists lists = kernel.spec->product.value().lists.value();
+    REQUIRE((lists.has_chains && lists.has_singles && is_set(kernel.choice.knobs, "short_tile")));
+    const TemporaryFolder folder;
+    compile_kernel(kernel, target, "kernel", folder.path() / "kernel.o", {{Listing::stmt, folder.path() / "stmt"}});
+    CHECK(read_whole_file(folder.path() / "stmt").find("if (uint32(") == std::string::npos);
 }
 
 TEST_CASE("AVX-512 multiplies bytes in whole vectors, though Halide emits halves") {

@@ -129,14 +129,16 @@ TEST_CASE("a pair of byte products is cut one step beyond its proof") {
 TEST_CASE("steps form chains up to the boundary of their proof") {
     if (!host_can_run(parse_target("x86-64-avx2"))) return;
     Random random(1);
-    const std::vector<std::array<int, 3>> pairs_and_chains = {{32, 32, 8}, {-32, -32, 8}, {64, -64, 8},
+    const std::vector<std::array<int, 3>> pairs_and_chains = {{32, 32, 1}, {-32, -32, 1}, {64, -64, 1},
                                                               {32, 33, 0}, {-33, -32, 0}, {65, -64, 0}};
     for (const auto [first, second, chains] : pairs_and_chains) {
         INFO(first, " and ", second);
         const Array weights = Array::of(Type::s8, {16, 64, 1, 1}, repeated_pairs({first, second}));
         const ProductSpec product = check_byte_products(weights, 1, random);
         CHECK(product.has_safe_pairs);
-        CHECK(product.lists.value_or(StepLists{}).chains == chains);
+        const StepLists lists = product.lists.value_or(StepLists{});
+        CHECK(lists.has_chains == (chains == 1));
+        CHECK(!lists.has_singles);
     }
 }
 
@@ -174,7 +176,7 @@ TEST_CASE("lists of steps are exact for random layers") {
                 weight /= 3;
         }
         const StepLists lists = check_byte_products(weights, groups, random).lists.value_or(StepLists{});
-        with_both_kinds += int(lists.chains > 0 && lists.first_single < lists.steps);
+        with_both_kinds += int(lists.has_chains && lists.has_singles);
         ragged += int(lists.are_ragged);
         with_short_block += int(channels / 8 % lists.vectors != 0);
     }
