@@ -291,12 +291,14 @@ void decide_winograd(const KernelSpec &spec, const ProductSpec &product, const T
 }
 
 /// AVX-512 narrows a vector in one instruction, and the others pack several at once. That gains less than a last block
-/// of channels that holds only the one vector that is left. Polynomials also run a quarter faster side by side (Zen 3).
-bool packs_vectors(const KernelSpec &spec, const ProductSpec &product, const Target &target) {
+/// of channels that holds only the one vector that is left. Polynomials gain side by side too, unless a schedule says
+/// what to do with short tiles, which it may then not have.
+bool packs_vectors(const KernelSpec &spec, const ProductSpec &product, const Target &target, const KnobSetter &knob) {
     if (target.vector_bytes == 64) return false;
+    const bool pairs_polynomials =
+        has_polynomial(spec.formula) && !knob.is_wanted("short_block") && !knob.is_wanted("short_tile");
     return product.algorithm != ProductSpec::Algorithm::direct ||
-           ((size_of(spec.formula.type()) < 4 || has_polynomial(spec.formula)) &&
-            extent_of(spec, 0) / product.lanes % 2 == 0);
+           ((size_of(spec.formula.type()) < 4 || pairs_polynomials) && extent_of(spec, 0) / product.lanes % 2 == 0);
 }
 
 } // namespace
@@ -305,7 +307,7 @@ void decide_schedule(const KernelSpec &spec, const Target &target, KnobSetter &k
     if (!spec.product) return decide_map(spec, target, knob);
     const std::optional<StepLists> &lists = spec.product->lists;
     const bool has_short_list = lists && extent_of(spec, 0) / spec.product->lanes % lists->vectors != 0;
-    knob("store_vectors", packs_vectors(spec, *spec.product, target) ? 4 : 1, 1, has_short_list ? 1 : 4);
+    knob("store_vectors", packs_vectors(spec, *spec.product, target, knob) ? 4 : 1, 1, has_short_list ? 1 : 4);
     switch (spec.product->algorithm) {
     case ProductSpec::Algorithm::direct: return decide_direct(spec, *spec.product, target, knob);
     case ProductSpec::Algorithm::depthwise: return decide_depthwise(spec, *spec.product, target, knob);

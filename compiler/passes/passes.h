@@ -29,7 +29,8 @@ void look_up_bytes(Graph &graph);
 /// before skip_byte_round_trips, which hides the bytes.
 void avoid_divisions(Graph &graph);
 
-/// Where one formula rounds to a byte and widens it again, keeps the value wide.
+/// Where one formula rounds to a byte and widens it again, keeps the value wide. Where it flips the sign of a stored
+/// byte only to widen it, widens it as it is.
 void skip_byte_round_trips(Graph &graph);
 
 /// Computes a float depthwise or 1x1 product from an input to an output plane by plane, which spares two changes of
